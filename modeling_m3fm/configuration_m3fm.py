@@ -7,6 +7,7 @@ from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
 CHECKPOINT_FORMAT = 1
+SIDES = ("left_lung", "right_lung")
 
 PAPER_TEXT_ENCODER = {"num_hidden_layers": 6, "vocab_size": 8000, "max_position_embeddings": 256}
 PRESETS: dict[str, dict[str, Any]] = {

@@ -1,13 +1,17 @@
 """Heads over an image's patches."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from .configuration_m3fm import SIDES
+
 GATE_RANK = 32
+LAYOUT_CELLS = 4
 
 
 class Patches(NamedTuple):
@@ -16,10 +20,14 @@ class Patches(NamedTuple):
     grid: Tensor  # (rows, patches, width), a square read row by row
     summary: Tensor  # (rows, width): the class token, or the mean where there is none
 
+    def square(self) -> Tensor:
+        """(rows, side, side, width)."""
+        return self.grid.unflatten(1, (math.isqrt(self.grid.shape[1]), -1))
 
-class PatchHead(nn.Module):
+
+class PatchMaps(nn.Module):
     """
-    Each output is pooled from the patches by an attention map of its own. A patch is told its position and sees its
+    A map of values and a map of attention scores for each output. A patch is told its position and sees its
     neighbours, since side and site are lost otherwise.
     """
 
@@ -29,19 +37,82 @@ class PatchHead(nn.Module):
         self.position = nn.Linear(6, hidden)
         self.neighbours = nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden)
         self.value_and_score = nn.Linear(hidden, 2 * outputs)
-        self.summary = nn.Linear(width, outputs)
 
-    def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
-        """The outputs, (rows, outputs), and their attention, (rows, outputs, patches)."""
-        side = math.isqrt(patches.grid.shape[1])
-        steps = torch.linspace(-1, 1, side, device=patches.grid.device, dtype=patches.grid.dtype)
+    def maps(self, patches: Patches) -> tuple[Tensor, Tensor]:
+        """Values and scores: both (rows, side, side, outputs)."""
+        square = patches.square()
+        steps = torch.linspace(-1, 1, square.shape[1], device=square.device, dtype=square.dtype)
         y, x = torch.meshgrid(steps, steps, indexing="ij")
         places = torch.stack([x, y, x * x, y * y, x * y, (6 * x).tanh()], -1)
-        hidden = F.gelu(self.project(patches.grid).unflatten(1, (side, side)) + self.position(places))
+        hidden = F.gelu(self.project(square) + self.position(places))
         hidden = hidden + F.gelu(self.neighbours(hidden.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
-        values, scores = self.value_and_score(hidden.flatten(1, 2)).chunk(2, -1)
-        attention = scores.softmax(1)
-        return (values * attention).sum(1) + 0.25 * self.summary(patches.summary), attention.transpose(1, 2)
+        values, scores = self.value_and_score(hidden).chunk(2, -1)
+        return values, scores
+
+
+class PatchHead(PatchMaps):
+    """Each output is pooled from the patches by its own attention."""
+
+    def __init__(self, width: int, hidden: int, outputs: int) -> None:
+        super().__init__(width, hidden, outputs)
+        self.summary = nn.Linear(width, outputs)
+
+    def forward(self, patches: Patches) -> Tensor:
+        """(rows, outputs)."""
+        values, scores = (part.flatten(1, 2) for part in self.maps(patches))
+        return (values * scores.softmax(1)).sum(1) + 0.25 * self.summary(patches.summary)
+
+
+class Evidence(NamedTuple):
+    """Uncalibrated, and in the order of `config.finding_names`."""
+
+    logits: Tensor  # (rows, findings)
+    by_lung: Tensor  # (rows, 2, findings): the logits of the patient's left half, then of the right
+    attention: Tensor  # (rows, findings, patches)
+
+
+class FindingHead(PatchMaps):
+    """
+    A finding's logit has a local part and a global one.
+
+    The local part grows with the finding's strongest patches. Both lungs are scored from one map, each over its
+    half of the image, so a side cannot be told from anything but where the lesion is. The global part, `layout`, is
+    linear in a coarse grid, and sees what has no one place, such as the size of the heart.
+    """
+
+    def __init__(self, width: int, hidden: int, modalities: int, names: Sequence[str]) -> None:
+        super().__init__(width, hidden, modalities * len(names))
+        self.layout = nn.Linear(LAYOUT_CELLS**2 * width, modalities * len(names))
+        self.modalities = modalities
+        self.lungs = [names.index(side) for side in SIDES] if set(SIDES) <= set(names) else []
+
+    @staticmethod
+    def cells(patches: Patches) -> Tensor:
+        """What `layout` reads."""
+        return F.adaptive_avg_pool2d(patches.square().permute(0, 3, 1, 2), LAYOUT_CELLS).flatten(1)
+
+    def forward(self, patches: Patches, modality: Tensor) -> Evidence:
+        rows = torch.arange(len(modality), device=modality.device)
+        outputs = (*self.maps(patches), self.layout(self.cells(patches)))
+        values, scores, layout = (out.unflatten(-1, (self.modalities, -1))[rows, ..., modality, :] for out in outputs)
+        side = scores.shape[2]
+        halves = (slice(side // 2, side), slice(0, (side + 1) // 2))  # the patient's left is the image's right
+        by_lung = torch.stack([_pool(values[:, :, half], scores[:, :, half]) for half in halves], 1)
+        logits, attention = _pool(values, scores), scores.flatten(1, 2).softmax(1).mT
+        if self.lungs:
+            logits[:, self.lungs] = by_lung[:, :, self.lungs[0]]
+            hidden = torch.ones(2, side, side, dtype=torch.bool, device=scores.device)
+            hidden[0, :, halves[0]] = hidden[1, :, halves[1]] = False
+            attention = attention.clone()
+            shared = scores[:, None, :, :, self.lungs[0]].masked_fill(hidden, -torch.inf)
+            attention[:, self.lungs] = shared.flatten(2).softmax(2).to(attention.dtype)
+        return Evidence(logits + layout, by_lung, attention)
+
+
+def _pool(values: Tensor, scores: Tensor) -> Tensor:
+    """The attended value, plus the log of the mean of exp(score): a soft maximum, whatever the number of patches."""
+    values, scores = values.flatten(1, 2), scores.flatten(1, 2)
+    return (values * scores.softmax(1)).sum(1) + scores.logsumexp(1) - math.log(scores.shape[1])
 
 
 class InputGate(nn.Module):
@@ -72,4 +143,4 @@ class InputGate(nn.Module):
 
     def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
         """The logit of each modality, and the distance from it: both (rows, modalities)."""
-        return self.head(patches)[0], self.distances(self.describe(patches))
+        return self.head(patches), self.distances(self.describe(patches))

@@ -48,6 +48,12 @@ def box_loss(attention: Tensor, inside: Tensor) -> Tensor:
     return masked_mean(-((attention * inside).sum(-1) + 1e-6).log(), inside.sum(-1) > 0)
 
 
+def mirror_loss(logits: Tensor, mirrored: Tensor) -> Tensor:
+    """The squared change in the logits when an image is mirrored. Needs both, with the mirrored one's sides swapped."""
+    distances = (logits - mirrored).square().sum(-1)
+    return masked_mean(distances, torch.ones_like(distances, dtype=torch.bool))
+
+
 def language_loss(logits: Tensor, labels: Tensor) -> Tensor:
     """MultiMedLM's cross-entropy on each next token. Needs text alone."""
     targets = labels[:, 1:]

@@ -15,11 +15,11 @@ from transformers.utils import ModelOutput
 
 from .configuration_m3fm import M3FMConfig
 from .decoder import M3FMDecoder
-from .decoding import Limits, greedy, greedy_fixed_shapes
 from .errors import UnreadableImageError
-from .heads import InputGate, Patches, PatchHead
+from .heads import FindingHead, InputGate, Patches, PatchHead
 from .losses import info_nce, language_loss
 from .readings import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
+from .search import search
 
 # Each class writes its own entry when it is saved. A folder needs them all.
 AUTO_MAP = {
@@ -27,14 +27,6 @@ AUTO_MAP = {
     "AutoModel": "modeling_m3fm.M3FMForReportGeneration",
     "AutoModelForImageTextToText": "modeling_m3fm.M3FMForReportGeneration",
     "AutoModelForZeroShotImageClassification": "modeling_m3fm.M3FMModel",
-}
-GREEDY_SETTINGS = {"max_length", "max_new_tokens", "min_new_tokens", "eos_token_id", "pad_token_id"}
-NEUTRAL_SETTINGS = {
-    "do_sample": False,
-    "num_beams": 1,
-    "use_cache": True,
-    "output_attentions": False,
-    "output_hidden_states": False,
 }
 
 
@@ -64,7 +56,7 @@ class M3FMPreTrainedModel(PreTrainedModel):
     input_modalities = ("image", "text")
     accepts_loss_kwargs = False
     _supports_sdpa = True
-    _no_split_modules = ("M3FMModel", "M3FMDecoder", "InputGate", "PatchHead")
+    _no_split_modules = ("M3FMModel", "M3FMDecoder", "InputGate", "PatchHead", "FindingHead")
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -75,6 +67,7 @@ class M3FMPreTrainedModel(PreTrainedModel):
             init.constant_(module.logit_scale, math.log(1 / 0.07))
         if isinstance(module, M3FMForReportGeneration):
             init.zeros_(module.joint_head.weight)
+            init.zeros_(module.image_head.layout.weight)
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
@@ -126,7 +119,7 @@ class M3FMModel(M3FMPreTrainedModel):
         return Patches(tokens[:, extra:], tokens[:, 0] if extra else tokens.mean(1))
 
     def embed_patches(self, patches: Patches) -> Tensor:
-        return F.normalize(self.vision_projection(patches)[0], dim=-1)
+        return F.normalize(self.vision_projection(patches), dim=-1)
 
     def get_image_features(self, pixel_values: Tensor) -> Tensor:
         """Unit vectors in the shared space: (rows, projection_dim)."""
@@ -188,19 +181,13 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         self.m3fm = M3FMModel(config)
         modalities, findings = len(config.modalities), len(config.finding_names)
         self.gate = InputGate(self.m3fm.vision_width, config.head_size, modalities)
-        self.image_head = PatchHead(self.m3fm.vision_width, config.head_size, modalities * findings)
+        self.image_head = FindingHead(self.m3fm.vision_width, config.head_size, modalities, config.finding_names)
         self.embedding_head = nn.Linear(config.projection_dim, findings)
         self.joint_head = nn.Linear(2 * config.projection_dim, modalities * findings)
         self.register_buffer("calibration_scale", torch.ones(modalities, findings))
         self.register_buffer("calibration_shift", torch.zeros(modalities, findings))
         self.decoder = M3FMDecoder(config.decoder, config.projection_dim, modalities + findings * (STATE_COUNT - 1))
         self.post_init()
-
-    def finding_logits(self, patches: Patches, modality: Tensor) -> tuple[Tensor, Tensor]:
-        """Uncalibrated logits, (rows, findings), and their attention, (rows, findings, patches)."""
-        rows = torch.arange(len(modality), device=modality.device)
-        logits, attention = (out.unflatten(1, self.calibration_scale.shape) for out in self.image_head(patches))
-        return logits[rows, modality], attention[rows, modality]
 
     def embedding_logits(self, embeds: Tensor) -> Tensor:
         """The findings that a point of the shared space carries, be it an image's or a text's."""
@@ -213,7 +200,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         if limits := self.config.refusal_distances:
             near = distances <= distances.new_tensor([limits.get(kind, -1.0) for kind in self.config.modalities])
             readable = (best > self.config.refusal_logit) & near.gather(1, modality[:, None])[:, 0]
-        logits = self.finding_logits(patches, modality)[0].float()
+        logits = self.image_head(patches, modality).logits.float()
         logits = logits * self.calibration_scale[modality] + self.calibration_shift[modality]
         return M3FMReading(self.m3fm.embed_patches(patches), logits, modality, readable)
 
@@ -273,7 +260,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
         reading, config = self.read_patches(patches), self.config
         _refuse_unreadable(reading)
-        maps = self.finding_logits(patches, reading.modality)[1].unflatten(2, (math.isqrt(patches.grid.shape[1]), -1))
+        maps = self.image_head(patches, reading.modality).attention.unflatten(2, patches.square().shape[1:3])
         return [
             {name: row[config.finding_names.index(name)] for name in config.findings[config.modalities[kind]]}
             for row, kind in zip(maps, reading.modality.tolist(), strict=True)
@@ -351,32 +338,9 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         if len(starts) not in (1, len(memory)):
             raise ValueError(f"{len(starts)} languages were given for {len(memory)} studies")
         prompt = starts.expand(len(memory))[:, None]
-
-        settings = self.generation_config.to_diff_dict() | kwargs
-        longest = self.config.decoder.max_position_embeddings
-        most = settings.get("max_new_tokens") or (settings.get("max_length") or longest) - 1
-        most = min(most, longest - 1)
-        if not _is_plain_greedy(settings):
-            if "generation_config" not in kwargs:
-                kwargs |= {"max_new_tokens": most, "max_length": None}
-            return super().generate(input_ids=prompt, memory=memory, **kwargs)
-        limits = Limits(settings.get("min_new_tokens") or 0, most, settings["eos_token_id"], settings["pad_token_id"])
-        with torch.inference_mode():
-            ids = (greedy_fixed_shapes if prompt.is_cuda else greedy)(self.decoder, prompt, memory, limits)
-        return ids.clone()
+        return search(self.decoder, prompt, memory, self.generation_config, super().generate, kwargs)
 
 
 def _refuse_unreadable(reading: M3FMReading) -> None:
     if not reading.readable.all():
         raise UnreadableImageError((~reading.readable).nonzero()[:, 0].tolist())
-
-
-def _is_plain_greedy(settings: dict[str, Any]) -> bool:
-    """Whether the decoder's own loop, which is faster than transformers', covers these generation settings."""
-    return isinstance(settings.get("eos_token_id"), int) and all(
-        key in GREEDY_SETTINGS
-        or value is None
-        or key.startswith(("_", "transformers_"))
-        or value == NEUTRAL_SETTINGS.get(key)
-        for key, value in settings.items()
-    )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from transformers.utils import ModelOutput
 
-from .configuration_m3fm import M3FMConfig
+from .configuration_m3fm import SIDES, M3FMConfig
 
 # What a report says of a finding. The findings lexicon reads the same four states out of text.
 UNMENTIONED, ABSENT, UNCERTAIN, PRESENT = range(4)
@@ -16,6 +16,7 @@ STATE_COUNT = 4
 
 SERIES_WINDOW = 3  # neighbouring slices that must show a finding together
 LEAST_READABLE_SHARE = 1 / 3
+SIDE_MARGIN = 0.4  # logits: where both lungs are under their threshold, one this near the other is named with it
 
 
 @dataclass
@@ -89,7 +90,7 @@ def key_views(views: M3FMReading, states: Tensor, config: M3FMConfig) -> list[in
     first = int(runs[:, lesions if lesions.any() else stated].sigmoid().sum(1).argmax())
     keys = usable[first : first + SERIES_WINDOW].tolist()
     for column, name in enumerate(config.finding_names):
-        if name in ("left_lung", "right_lung") and stated[column]:
+        if name in SIDES and stated[column]:
             keys.append(int(usable[min(int(runs[:, column].argmax()) + SERIES_WINDOW // 2, len(usable) - 1)]))
     return sorted(set(keys))
 
@@ -100,12 +101,13 @@ def decide(reading: M3FMReading, config: M3FMConfig) -> tuple[Tensor, Tensor]:
 
     A finding is stated from its threshold up, and hedged while it is less likely than not. So that the report and
     the probabilities cannot disagree, a general finding is raised to its threshold if a lesion implies it, and a
-    qualifier is held under its own where there is nothing for it to describe.
+    qualifier is held under its own where there is nothing for it to describe. A stated lesion lies somewhere, so if
+    neither lung reaches its threshold, the likelier is raised to it.
     """
     names, device = config.finding_names, reading.logits.device
-    limits = [[config.thresholds.get(kind, {}).get(name, math.inf) for name in names] for kind in config.modalities]
+    table = [[config.thresholds.get(kind, {}).get(name, math.inf) for name in names] for kind in config.modalities]
     denials = [[name in config.denied.get(kind, ()) for name in names] for kind in config.modalities]
-    thresholds = torch.tensor(limits, dtype=torch.float64)[reading.modality.cpu()]
+    thresholds = torch.tensor(table, dtype=torch.float64)[reading.modality.cpu()]
     denied = torch.tensor(denials, dtype=torch.bool)[reading.modality.cpu()]
 
     probabilities = reading.logits.cpu().double().sigmoid().round(decimals=5)
@@ -117,6 +119,13 @@ def decide(reading: M3FMReading, config: M3FMConfig) -> tuple[Tensor, Tensor]:
         states[:, column] = states[:, lesions].amax(1) * limit.isfinite()
         unseen = (states[:, column] == UNMENTIONED) & limit.isfinite()
         probabilities[:, column] = chance.maximum(limit).where(states[:, column] >= UNCERTAIN, chance)
+        if set(SIDES) <= set(particulars):
+            lungs = [names.index(side) for side in SIDES]
+            logits, limits = reading.logits[:, lungs].cpu(), thresholds[:, lungs]
+            nowhere = (states[:, column] >= UNCERTAIN) & (states[:, lungs] == UNMENTIONED).all(1)
+            likeliest = nowhere[:, None] & limits.isfinite() & (logits >= logits.amax(1, keepdim=True) - SIDE_MARGIN)
+            probabilities[:, lungs] = limits.where(likeliest, probabilities[:, lungs])
+            states[:, lungs] = states[:, lungs].masked_fill(likeliest, PRESENT)
         for detail in (names.index(name) for name in particulars if name in config.qualifiers):
             lowered = (thresholds[:, detail] * chance / limit * 1e5).floor() / 1e5
             probabilities[:, detail] = probabilities[:, detail].fmin(lowered).where(unseen, probabilities[:, detail])

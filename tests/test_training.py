@@ -16,13 +16,13 @@ from m3fm.checkpoint import load
 from m3fm.cli import main
 from m3fm.evaluation.trainer_metrics import build_compute_metrics
 from m3fm.losses import findings_loss, info_nce
-from m3fm.training import trainer
+from m3fm.training import classifier, trainer
 from m3fm.training.augmentation import View
 from m3fm.training.calibration import platt, threshold
 from m3fm.training.manifest import read_manifest
 from m3fm.training.recipe import BUILT_IN, Calibrate, read_recipe
 from m3fm.training.sources import load_sources
-from m3fm.training.targets import known_findings, mirror
+from m3fm.training.targets import DOUBT, known_findings, lung_targets, mirror, training_targets
 
 SHORT = [
     {"stage": "classifier", "tuned_blocks": 1, "cached_views": 2, "epochs": 2},
@@ -100,6 +100,30 @@ def test_boxes_give_sides_and_assumptions_stay_out_of_validation():
     assert known == {"opacity": True, "nodule": True, "tuberculosis": False, "left_lung": False, "right_lung": True}
     assert mirror(known)["left_lung"]
     assert "tuberculosis" not in known_findings(row | {"split": "val"}, config, read_recipe("default"))
+    targets = training_targets(row, config, read_recipe("default"))
+    assert targets["tuberculosis"] == DOUBT
+    assert training_targets(row | {"absent": ["tuberculosis"]}, config, read_recipe("default"))["tuberculosis"] == 0
+    assert [lung["nodule"] for lung in lung_targets(targets, config)] == [0, 1]
+
+
+def test_cross_fitting_holds_out_every_training_patient_once(manifest, tmp_path, monkeypatch):
+    trained_on, fit = [], classifier.fit
+
+    def spy(objective, groups, collate, plan, *rest):
+        trained_on.append(set(plan["index"]))
+        return fit(objective, groups, collate, plan, *rest)
+
+    monkeypatch.setattr(classifier, "fit", spy)
+    first = SHORT[0] | {"modalities": {"ct": 0}, "image_size": 16}
+    folded = SHORT[0] | {"cross_fit": "ct", "mirror_weight": 0.1, "layout_views": 2, "cached_views": 0}
+    assert train(toy.write_recipe(tmp_path, [first, folded, SHORT[1]]), manifest, tmp_path / "out", "--keep-work") == 0
+    held = load_file(tmp_path / "out" / ".work" / classifier.CROSS_FITTED)["rows"].tolist()
+    assert sorted(held) == [row for row in range(0, 160, 2) if row % 80 < 56]
+    assert all([row in rows for rows in trained_on].count(True) == 2 and row not in trained_on[0] for row in held)
+    record = json.loads((tmp_path / "out" / "training.json").read_text())
+    assert record["stages"][-1]["validation"]["ct"]["opacity"]["images"] == 80
+    with pytest.raises(ValueError, match="the only one to train on ct"):
+        read_recipe(str(toy.write_recipe(tmp_path, [SHORT[0], folded, SHORT[1]])))
 
 
 @given(st.integers(0, 99), st.integers(0, 9))
@@ -109,6 +133,7 @@ def test_a_view_knows_if_it_is_mirrored(image, number):
     view = View.draw(0, image, number)
     result = view.apply(square)
     assert (result[:, 16:].sum() > result[:, :16].sum()) == view.mirrored
+    assert np.abs(View.draw(0, image, number ^ 1).apply(square)[:, ::-1] - result).mean() < 0.05
 
 
 @given(st.lists(st.integers(1, 4), min_size=1, max_size=20))

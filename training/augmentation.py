@@ -4,32 +4,41 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn import functional as F
 
 
 @dataclass(frozen=True)
 class View:
-    """`theta` maps a point of the view to the image, both in [-1, 1]. View 0 is the image; odd ones are mirrored."""
+    """
+    `theta` maps a point of the view to the image, both in [-1, 1]. View 0 is the image, and each odd view is the
+    mirror image of the one before. The other fields stand for what differs between hospitals.
+    """
 
     theta: np.ndarray
     gamma: float = 1.0
+    white: float = 1.0  # the grey level that a narrower window turns white
+    local_contrast: float = 0.0
     resolution: float = 1.0
     noise: float = 0.0
     seed: int = 0
 
     @classmethod
     def draw(cls, seed: int, image: int, number: int) -> "View":
-        if number == 0:
-            return cls(np.eye(2, 3, dtype=np.float32))
-        rng = np.random.default_rng([seed, image, number])
+        flip = np.array([-1 if number % 2 else 1, 1])
+        if number < 2:
+            return cls(np.column_stack([np.diag(flip), [0, 0]]).astype(np.float32))
+        rng = np.random.default_rng([seed, image, number // 2])
         angle = np.radians(rng.uniform(-8, 8))
         turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-        zoom = rng.uniform(0.88, 1.12) * rng.uniform(0.95, 1.05, 2) * [-1 if number % 2 else 1, 1]
+        zoom = rng.uniform(0.88, 1.3 if rng.random() < 0.2 else 1.1) * rng.uniform(0.95, 1.05, 2)
         return cls(
-            np.column_stack([turn * zoom, rng.uniform(-0.07, 0.07, 2)]).astype(np.float32),
+            np.column_stack([turn * zoom * flip, rng.uniform(-0.06, 0.06, 2)]).astype(np.float32),
             gamma=np.exp(rng.uniform(-0.45, 0.45)),
-            resolution=rng.uniform(0.55, 1) if rng.random() < 0.25 else 1.0,
-            noise=rng.uniform(0, 0.025) if rng.random() < 0.25 else 0.0,
+            white=rng.uniform(0.75, 1) if rng.random() < 0.25 else 1.0,
+            local_contrast=rng.uniform(-0.4, 0.9) if rng.random() < 0.35 else 0.0,
+            resolution=rng.uniform(0.55, 1) if rng.random() < 0.2 else 1.0,
+            noise=rng.uniform(0, 0.025) if rng.random() < 0.2 else 0.0,
             seed=int(rng.integers(1 << 31)),
         )
 
@@ -43,11 +52,13 @@ class View:
 
     def apply(self, square: np.ndarray) -> np.ndarray:
         size = len(square)
+        if self.local_contrast:
+            square = square + np.float32(self.local_contrast) * (square - ndimage.uniform_filter(square, size // 12))
         image = F.grid_sample(torch.from_numpy(square)[None, None], self.points(size), "bicubic", align_corners=False)
         if self.resolution < 1:
             image = F.interpolate(image, round(size * self.resolution), mode="bilinear", antialias=True)
             image = F.interpolate(image, size, mode="bicubic")
-        view = image[0, 0].clamp(0, 1).numpy() ** np.float32(self.gamma)
+        view = (image[0, 0] / self.white).clamp(0, 1).numpy() ** np.float32(self.gamma)
         if self.noise:
             view += self.noise * np.random.default_rng(self.seed).standard_normal(view.shape, np.float32)
         return view

@@ -9,12 +9,14 @@ import torch
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from ..configuration_m3fm import SIDES
 from ..evaluation.classification import auc_interval
+from .classifier import cross_fitted
 from .collators import Collator
 from .context import Run
 from .gate import fit_gate, set_refusal
 from .recipe import Calibrate, Seeing
-from .targets import SIDES
+from .targets import OTHER_SIDE
 
 logger = logging.getLogger(__name__)
 
@@ -44,33 +46,26 @@ def threshold(probabilities: np.ndarray, truth: np.ndarray, stage: Calibrate, ru
     return round(float(max(balanced, specific, stage.min_probability)), 4)
 
 
-@torch.no_grad()
-def _validation_outputs(run: Run, indices: np.ndarray, modality: torch.Tensor) -> tuple[np.ndarray, torch.Tensor]:
-    """Uncalibrated logits, and what the gate measures its distances on."""
-    model, bank = run.model.eval(), run.image_bank(Seeing(cached_views=0))
-    logits, described = [], []
-    for chunk in torch.arange(len(indices)).split(8):
-        patches = model.m3fm.patches(bank.fetch([(indices[i], 0) for i in chunk.tolist()])[0])
-        logits.append(model.finding_logits(patches, modality[chunk].to(model.device))[0].cpu())
-        described.append(model.gate.describe(patches))
-    return torch.cat(logits).double().numpy(), torch.cat(described)
-
-
 def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
     """Set the calibration, the thresholds, `not_assessed` and the input gate. Returns each finding's AUC."""
     model, config, collator = run.model, run.model.config, Collator(run)
     val = run.split(run.imaged, "an image")[1]
     if not len(val):
         raise ValueError("calibration needs images of held-out patients: put some rows in the split 'val'")
-    rows = collator.rows(val.tolist())
+    batches = run.patches(run.image_bank(Seeing(cached_views=0)), val)
+    outputs = [(run.finding_logits(chunk, patches), model.gate.describe(patches)) for chunk, patches in batches]
+    val_logits, described = (torch.cat(parts) for parts in zip(*outputs, strict=True))
+    folded, folded_logits = cross_fitted(run)
+    logits = torch.cat([val_logits, folded_logits]).double().numpy()
+    rows = [row | {"split": "val"} for row in collator.rows([*val.tolist(), *folded.tolist()])]
     modality, patients = collator.modality(rows), np.array([row["patient"] for row in rows])
     targets = collator.vectors([collator.known(row) for row in rows]).numpy()
-    logits, described = _validation_outputs(run, val, modality)
+
     if stage.refuse or len(config.modalities) > 1:
         fit_gate(run, stage, folder)
     config.refusal_distances = {}
     if stage.refuse:
-        set_refusal(model, described, modality)
+        set_refusal(model, described, modality[: len(val)])
 
     figures = {}
     for index, kind in enumerate(config.modalities):
@@ -96,7 +91,7 @@ def _calibrate_modality(
         logger.info("%s %s: AUC %.3f (%.3f to %.3f)%s", kind, name, auc, low, high, "" if shown else ", not shown")
 
         # Mirrored training makes the two lungs one problem, so they share a calibration and a threshold.
-        pooled = known & np.isin(names, [name, SIDES.get(name, name)])
+        pooled = known & np.isin(names, [name, OTHER_SIDE.get(name, name)])
         scores, truth = logits[pooled], targets[pooled].astype(bool)
         scale, shift = platt(scores, truth)
         model.calibration_scale[row, column], model.calibration_shift[row, column] = scale, shift

@@ -1,7 +1,7 @@
 """Turn a plan's draws into each objective's batch."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,7 +15,7 @@ from .augmentation import View
 from .context import Run
 from .image_bank import ImageBank, box_mask
 from .sources import Row
-from .targets import as_vector, known_findings, mirror, text_states
+from .targets import as_vector, known_findings, lung_targets, mirror, text_states, training_targets
 from .texts import Writings, caption, composed_row
 from .trainer import Draws
 
@@ -36,7 +36,7 @@ class Collator:
     def known(self, row: Row) -> dict[str, bool]:
         return known_findings(row, self.run.model.config, self.run.recipe)
 
-    def vectors(self, knowns: Sequence[dict[str, bool]]) -> Tensor:
+    def vectors(self, knowns: Sequence[Mapping[str, float]]) -> Tensor:
         return torch.from_numpy(np.stack([as_vector(known, self.run.model.config.finding_names) for known in knowns]))
 
     def modality(self, rows: Sequence[Row]) -> Tensor:
@@ -48,19 +48,28 @@ class Collator:
 
 @dataclass
 class ClassifierCollator(Collator):
+    """With `twins`, a training CT slice also comes mirrored. A chest is too lopsided for that on a radiograph."""
+
     bank: ImageBank
     patches: int
+    twins: bool
 
     def __call__(self, draws: Draws) -> Batch:
+        config = self.run.model.config
         rows = self.rows([draw["index"] for draw in draws])
-        hidden, views = self.bank.fetch([(draw["index"], draw["draw"]) for draw in draws])
-        knowns = [mirror(self.known(r)) if v.mirrored else self.known(r) for r, v in zip(rows, views, strict=True)]
+        twins = [i for i, row in enumerate(rows) if self.twins and (row["modality"], row["split"]) == ("ct", "train")]
+        hidden, views = self.bank.fetch([(draw["index"], draw["draw"]) for draw in draws], twins=twins)
+        rows += [rows[i] for i in twins]
+        plain = [training_targets(row, config, self.run.recipe) for row in rows]
+        targets = [mirror(known) if view.mirrored else known for known, view in zip(plain, views, strict=True)]
         inside = np.stack([self._boxes(row, view) for row, view in zip(rows, views, strict=True)])
         return {
             "hidden": hidden,
             "modality": self.modality(rows),
-            "targets": self.vectors(knowns),
+            "targets": self.vectors(targets),
+            "by_lung": torch.stack([self.vectors(lung_targets(known, config)) for known in targets]),
             "inside": torch.from_numpy(inside),
+            "twins": torch.tensor(twins, dtype=torch.long),
         }
 
     def _boxes(self, row: Row, view: View) -> np.ndarray:

@@ -1,6 +1,8 @@
 """What the stages of one run share."""
 
+import copy
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,9 +11,10 @@ import pyarrow.compute as pc
 import torch
 from datasets import Dataset
 
+from ..heads import Patches
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
-from .image_bank import ImageBank
+from .image_bank import CHUNK, ImageBank
 from .recipe import Recipe, Seeing
 from .sources import column, equals, has
 from .vision import VisionSplit
@@ -45,13 +48,31 @@ class Run:
 
     def image_bank(self, stage: Seeing) -> ImageBank:
         vision = VisionSplit(self.model.m3fm, stage.tuned_blocks)
-        views = np.ceil(self.repeats * stage.cached_views).astype(int) if stage.cached_views > 1 else 1
-        views = np.where(self.training, views, 1) * self.imaged
+        pairs = np.ceil(self.repeats * stage.cached_views / 2).astype(int)  # of a view and its mirror image
+        views = np.where(self.training & (stage.cached_views > 1), 2 * pairs, 1) * self.imaged
+        processor = copy.copy(self.processor.image_processor)
+        processor.image_size = stage.image_size or processor.image_size
         folder = self.work if stage.cached_views else None
-        bank = ImageBank(vision, self.processor.image_processor, self.first_images(), views, self.recipe.seed, folder)
+        bank = ImageBank(vision, processor, self.first_images(), views, self.recipe.seed, folder)
         if not self.model.m3fm.token_mean.any():
             self._standardise(bank)
         return bank
+
+    @torch.no_grad()
+    def patches(self, bank: ImageBank, indices: np.ndarray, draw: int = 0) -> Iterator[tuple[np.ndarray, Patches]]:
+        """The rows in batches, each with the encoder's output for one unmirrored view."""
+        self.model.eval()
+        for start in range(0, len(indices), CHUNK):
+            chunk = indices[start : start + CHUNK]
+            hidden = bank.fetch([(index, draw) for index in chunk], mirror=False)[0].to(self.model.device)
+            yield chunk, self.model.m3fm.patches(bank.split.top(hidden))
+
+    @torch.no_grad()
+    def finding_logits(self, indices: np.ndarray, patches: Patches) -> torch.Tensor:
+        """Uncalibrated, and by each row's true modality."""
+        kinds = column(self.rows, "modality").take(indices).to_pylist()
+        modality = torch.tensor([self.model.config.modalities.index(kind) for kind in kinds], device=self.model.device)
+        return self.model.image_head(patches, modality).logits.float().cpu()
 
     @torch.no_grad()
     def _standardise(self, bank: ImageBank) -> None:

@@ -19,7 +19,7 @@ def _axes(config: M3FMConfig) -> dict[str, tuple[int, list[tuple]]]:
     states = [(*name, state) for name in names for state in range(1, STATE_COUNT)]
     return {
         "image_head.value_and_score.": (0, [(part, *pair) for part in ("value", "score") for pair in pairs]),
-        "image_head.summary.": (0, list(pairs)),
+        "image_head.layout.": (0, list(pairs)),
         "joint_head.": (0, list(pairs)),
         "embedding_head.": (0, list(names)),
         "calibration_": (1, list(names)),

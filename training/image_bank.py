@@ -67,14 +67,18 @@ class ImageBank:
         views = np.stack([View.draw(self.seed, image, number).apply(squares[image]) for image, number in slots])
         return self.split.bottom(torch.from_numpy(self.processor.pixel_values(views)))
 
-    def fetch(self, draws: Sequence[tuple[int, int]], mirror: bool = True) -> tuple[Tensor, list[View]]:
+    def fetch(
+        self, draws: Sequence[tuple[int, int]], mirror: bool = True, twins: Sequence[int] = ()
+    ) -> tuple[Tensor, list[View]]:
         """
-        The input and the view for each `(image, draw)`. Draw 0 is the plain image.
+        The input and the view for each `(image, draw)`, then the mirror images of those at the places `twins`.
 
-        An image that is to meet its report must not be mirrored, since the report names sides.
+        Draw 0 is the plain image. An image that is to meet its report must not be mirrored: the report names sides.
         """
-        slots = [(image, draw if self.cache is None else draw % self.views[image]) for image, draw in draws]
+        # Every third view keeps the alternation of mirroring, and none is the mirror image of another.
+        slots = [(image, 3 * draw if self.cache is None else draw % self.views[image]) for image, draw in draws]
         slots = [(image, number if mirror else number - number % 2) for image, number in slots]
+        slots += [(slots[place][0], slots[place][1] ^ 1) for place in twins]
         if self.cache is None:
             hidden = self._compute(slots)
         else:

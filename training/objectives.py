@@ -7,10 +7,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..heads import Patches
-from ..losses import alignment_mse, box_loss, findings_loss, info_nce, language_loss
+from ..losses import alignment_mse, box_loss, findings_loss, info_nce, language_loss, mirror_loss
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..readings import M3FMReading
-from .recipe import MultiMedCLIP, MultiMedLM
+from .recipe import Classifier, MultiMedCLIP, MultiMedLM
+from .targets import mirrored_names
 from .vision import VisionSplit
 
 Outputs = dict[str, Tensor]
@@ -34,21 +35,29 @@ class Objective(nn.Module):
 
 
 class ClassifierObjective(Objective):
-    def __init__(self, model: M3FMForReportGeneration, vision: VisionSplit, box_weight: float) -> None:
-        super().__init__(model, vision)
-        self.box_weight = box_weight
+    """The last `len(twins)` rows of a batch are the mirror images of the rows `twins`."""
 
-    def forward(self, hidden: Tensor, modality: Tensor, targets: Tensor, inside: Tensor) -> Outputs:
-        logits, attention = self.model.finding_logits(self.patches(hidden), modality)
-        loss = findings_loss(logits, targets) + self.box_weight * box_loss(attention, inside)
-        return {"loss": loss, "logits": logits, "modality": modality}
+    def __init__(self, model: M3FMForReportGeneration, vision: VisionSplit, stage: Classifier) -> None:
+        super().__init__(model, vision)
+        names = model.config.finding_names
+        self.stage, self.swapped = stage, [names.index(name) for name in mirrored_names(names)]
+
+    def forward(
+        self, hidden: Tensor, modality: Tensor, targets: Tensor, by_lung: Tensor, inside: Tensor, twins: Tensor
+    ) -> Outputs:
+        seen, stage = self.model.image_head(self.patches(hidden), modality), self.stage
+        loss = findings_loss(seen.logits, targets) + stage.box_weight * box_loss(seen.attention, inside)
+        loss += stage.lung_weight * findings_loss(seen.by_lung.flatten(1), by_lung.flatten(1))
+        originals = len(hidden) - len(twins)
+        loss += stage.mirror_weight * mirror_loss(seen.logits[twins], seen.logits[originals:, self.swapped])
+        return {"loss": loss, "logits": seen.logits, "modality": modality}
 
 
 class GateObjective(Objective):
     """A decoy's targets are all 0."""
 
     def forward(self, hidden: Tensor, targets: Tensor) -> Outputs:
-        return {"loss": findings_loss(self.model.gate.head(self.patches(hidden))[0], targets)}
+        return {"loss": findings_loss(self.model.gate.head(self.patches(hidden)), targets)}
 
 
 class MultiMedCLIPObjective(Objective):

@@ -82,11 +82,24 @@ class Seeing(Fitted):
     tuned_blocks: NonNegativeInt | Literal["all"] = 0
     backbone_learning_rate: PositiveFloat = 5e-5
     cached_views: NonNegativeInt = 1
+    image_size: PositiveInt | None = None
 
 
 class Classifier(Seeing):
     stage: Literal["classifier"]
+    modalities: dict[Modality, NonNegativeFloat] = {}
     box_weight: NonNegativeFloat = 0.3
+    lung_weight: NonNegativeFloat = 0.4
+    mirror_weight: NonNegativeFloat = 0.0
+    layout_views: NonNegativeInt = 1
+    cross_fit: Literal["ct"] | None = None
+    folds: Annotated[int, Field(ge=2)] = 3
+
+    @model_validator(mode="after")
+    def _has_mirror_images(self) -> Self:
+        if self.mirror_weight and self.cached_views == 1:
+            raise ValueError("mirror_weight needs mirrored views: set cached_views to 0, or to 2 or more")
+        return self
 
 
 class Calibrate(Section):
@@ -150,11 +163,26 @@ class Recipe(Section):
     def _calibrated_last(self) -> Self:
         stale = False
         for stage in self.stages:
-            changes_scores = isinstance(stage, Classifier) or (isinstance(stage, Seeing) and stage.tuned_blocks != 0)
-            stale = not isinstance(stage, Calibrate) and (stale or changes_scores)
+            stale = not isinstance(stage, Calibrate) and (stale or _changes_scores(stage))
         if stale:
             raise ValueError("a 'calibrate' stage must follow the last one that trains the classifier or the backbone")
         return self
+
+    @model_validator(mode="after")
+    def _folds_are_unseen(self) -> Self:
+        seeing = [stage for stage in self.stages if _changes_scores(stage)]
+        for place, stage in enumerate(seeing, 1):
+            if isinstance(stage, Classifier) and (kind := stage.cross_fit):
+                earlier = [s.modalities.get(kind, 1) if isinstance(s, Classifier) else 1 for s in seeing[: place - 1]]
+                if any(earlier) or place < len(seeing):
+                    raise ValueError(
+                        f"cross_fit must be the last stage that changes the scores, and the only one to train on {kind}"
+                    )
+        return self
+
+
+def _changes_scores(stage: Section) -> bool:
+    return isinstance(stage, Classifier) or (isinstance(stage, Seeing) and stage.tuned_blocks != 0)
 
 
 def read_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:

@@ -16,6 +16,7 @@ from ..checkpoint import load, save
 from . import stages
 from .building import starting_model
 from .calibration import calibrate
+from .classifier import classifier
 from .context import Run
 from .recipe import Recipe
 from .sources import fingerprint, load_sources
@@ -26,7 +27,7 @@ logger = logging.getLogger(__name__)
 RECORD = "training.json"
 WORK = ".work"
 STAGES: dict[str, Callable[[Run, Any, Path], stages.Figures]] = {
-    "classifier": stages.classifier,
+    "classifier": classifier,
     "calibrate": calibrate,
     "multimedclip": stages.multimedclip,
     "multimedlm": stages.multimedlm,

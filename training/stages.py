@@ -8,28 +8,23 @@ from typing import Any
 import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
-from torch import nn
 
 from ..configuration_m3fm import M3FMConfig
 from . import objectives
-from .collators import AlignmentCollator, ClassifierCollator, Collator, ReportCollator
+from .collators import AlignmentCollator, Collator, ReportCollator
 from .context import Run
 from .growth import learn_vocabulary
 from .image_bank import ImageBank
-from .recipe import Classifier, FineTune, Fitted, Joint, MultiMedCLIP, MultiMedLM, Seeing
+from .recipe import FineTune, Fitted, Joint, MultiMedCLIP, MultiMedLM, Seeing
 from .sources import equals, has
 from .texts import Writings, composed_row
-from .trainer import fit, make_plan
+from .trainer import fit, group, make_plan
 
 Figures = dict[str, Any]
 
 
-def _group(*modules: nn.Module, **options: float) -> dict[str, Any]:
-    return {"params": [parameter for module in modules for parameter in module.parameters()], **options}
-
-
-def _backbone(bank: ImageBank | None, stage: Seeing) -> list[dict[str, Any]]:
-    return [_group(*bank.split.tuned, lr=stage.backbone_learning_rate)] if bank and bank.split.tuned else []
+def backbone_groups(bank: ImageBank | None, stage: Seeing) -> list[dict[str, Any]]:
+    return [group(*bank.split.tuned, lr=stage.backbone_learning_rate)] if bank and bank.split.tuned else []
 
 
 def _plan(run: Run, stage: Fitted, indices: np.ndarray, once: Iterable[int] = (), per_row: int = 1) -> Any:
@@ -51,27 +46,9 @@ def mean_auc(config: M3FMConfig, prediction: Any) -> dict[str, float]:
     return figures
 
 
-def _labelled(run: Run) -> tuple[np.ndarray, np.ndarray]:
+def labelled_rows(run: Run, among: np.ndarray | bool = True) -> tuple[np.ndarray, np.ndarray]:
     told = [has(run.rows, name) for name in ("labels", "absent", "report_en", "report_zh")]
-    return run.split(run.imaged & np.any(told, 0), "an image with labels or a report")
-
-
-def classifier(run: Run, stage: Classifier, folder: Path) -> Figures:
-    train, val = _labelled(run)
-    model, bank = run.model, run.image_bank(stage)
-    with torch.no_grad():
-        sample = bank.split.top(bank.fetch([(train[0], 0)])[0].to(model.device))
-    return fit(
-        objectives.ClassifierObjective(model, bank.split, stage.box_weight),
-        [_group(model.image_head), *_backbone(bank, stage)],
-        ClassifierCollator(run, bank, model.m3fm.patches(sample).grid.shape[1]),
-        _plan(run, stage, train),
-        val,
-        stage,
-        folder,
-        run.recipe.seed,
-        partial(mean_auc, model.config),
-    )
+    return run.split(run.imaged & among & np.any(told, 0), "an image with labels or a report")
 
 
 def multimedclip(run: Run, stage: MultiMedCLIP, folder: Path) -> Figures:
@@ -80,12 +57,12 @@ def multimedclip(run: Run, stage: MultiMedCLIP, folder: Path) -> Figures:
     learn_vocabulary(run)
     model, encoder = run.model, run.model.m3fm
     bank = run.image_bank(stage) if run.imaged[train].any() else None
-    heads = _group(encoder.vision_projection, encoder.text_model, encoder.text_projection, model.embedding_head)
+    heads = group(encoder.vision_projection, encoder.text_model, encoder.text_projection, model.embedding_head)
     return fit(
         objectives.MultiMedCLIPObjective(
             model, bank.split if bank else None, stage, anchored=bank is None and bool(run.recipe.init)
         ),
-        [heads, {"params": [encoder.logit_scale], "weight_decay": 0.0}, *_backbone(bank, stage)],
+        [heads, {"params": [encoder.logit_scale], "weight_decay": 0.0}, *backbone_groups(bank, stage)],
         AlignmentCollator(run, bank, stage.captions),
         _plan(run, stage, train, range(len(run.rows), len(run.rows) + stage.composed)),
         val,
@@ -125,7 +102,7 @@ def multimedlm(run: Run, stage: MultiMedLM, folder: Path) -> Figures:
     composed += _replay(run, range(len(run.rows) + stage.composed, len(run.rows) + stage.composed + stage.replay))
     return fit(
         objectives.MultiMedLMObjective(model, stage),
-        [_group(model.decoder, *encoder)],
+        [group(model.decoder, *encoder)],
         ReportCollator(run, Writings(run), languages),
         _plan(run, stage, train, composed, len(languages)),
         val,
@@ -142,7 +119,7 @@ def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
     bank = run.image_bank(stage)
     return fit(
         objectives.FineTuneObjective(model, bank.split),
-        [_group(model.decoder, model.m3fm.vision_projection), *_backbone(bank, stage)],
+        [group(model.decoder, model.m3fm.vision_projection), *backbone_groups(bank, stage)],
         ReportCollator(run, Writings(run), languages, bank),
         _plan(run, stage, train, per_row=len(languages)),
         val,
@@ -153,7 +130,7 @@ def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
 
 
 def joint(run: Run, stage: Joint, folder: Path) -> Figures:
-    train, val = _labelled(run)
+    train, val = labelled_rows(run)
     model, bank, collator = run.model.eval(), run.image_bank(Seeing()), Collator(run)
     examples: dict[int, dict[str, torch.Tensor]] = {}
     with torch.no_grad():
@@ -168,7 +145,7 @@ def joint(run: Run, stage: Joint, folder: Path) -> Figures:
             examples |= {index: {key: rows[i].cpu() for key, rows in batch.items()} for i, index in enumerate(indices)}
     return fit(
         objectives.JointObjective(model),
-        [_group(model.joint_head)],
+        [group(model.joint_head)],
         lambda draws: torch.utils.data.default_collate([examples[draw["index"]] for draw in draws]),
         _plan(run, stage, train),
         val,

@@ -1,15 +1,16 @@
 """What a row teaches about findings: from its labels, its boxes and, through the lexicon, its report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ..configuration_m3fm import M3FMConfig
+from ..configuration_m3fm import SIDES, M3FMConfig
 from ..processing.lexicon import FINDINGS, LANGUAGES, State, read_findings
 from .recipe import Recipe
 from .sources import Row
 
-SIDES = {"left_lung": "right_lung", "right_lung": "left_lung"}
+OTHER_SIDE = dict(zip(SIDES, SIDES[::-1], strict=True))
+DOUBT = 0.15  # the target of a disease that is only assumed to be absent from a lung with a lesion
 MIDLINE = 0.1  # a box must reach this far past the middle to count for that lung
 
 
@@ -65,10 +66,35 @@ def _sides_from_boxes(row: Row, lesions: Sequence[str]) -> dict[str, bool]:
     return {side: ill for side, ill in sides.items() if ill or (all_boxed and any(sides.values()))}
 
 
-def mirror(known: dict[str, bool]) -> dict[str, bool]:
-    return {SIDES.get(name, name): value for name, value in known.items()}
+def training_targets(row: Row, config: M3FMConfig, recipe: Recipe) -> dict[str, float]:
+    """
+    `known_findings`, with doubt where an absence is only assumed. Were it certain, the model would learn to find a
+    disease only in images from the hospital that labels it.
+    """
+    targets: dict[str, float] = dict(known_findings(row, config, recipe))
+    if targets.get("opacity"):
+        assumed = set(recipe.sources[row["source"]].assume_absent) - set(row["absent"] or ())
+        targets |= {name: DOUBT for name in assumed if row["split"] == "train" and targets.get(name) is False}
+    return targets
 
 
-def as_vector(known: dict[str, bool], names: Sequence[str]) -> np.ndarray:
+def lung_targets(targets: Mapping[str, float], config: M3FMConfig) -> list[dict[str, float]]:
+    """For each of `SIDES`: a clear lung has no lesion, and a diseased one is taken to have all of the image's."""
+    if not (all(side in targets for side in SIDES) and any(targets[side] for side in SIDES)):
+        return [{}, {}]
+    lesions = {name for general, names in config.implied_by.items() for name in (general, *names)} - set(SIDES)
+    return [{name: targets[name] * targets[side] for name in lesions & targets.keys()} for side in SIDES]
+
+
+def mirrored_names(names: Sequence[str]) -> list[str]:
+    """Each name as it reads in a mirror, if that is among `names`."""
+    return [OTHER_SIDE[name] if OTHER_SIDE.get(name) in names else name for name in names]
+
+
+def mirror(targets: Mapping[str, float]) -> dict[str, float]:
+    return {OTHER_SIDE.get(name, name): value for name, value in targets.items()}
+
+
+def as_vector(known: Mapping[str, float], names: Sequence[str]) -> np.ndarray:
     """1, 0, or NaN for unknown."""
     return np.array([known.get(name, np.nan) for name in names], np.float32)

@@ -26,18 +26,17 @@ def processes() -> PartialState:
     return PartialState(cpu=not torch.cuda.is_available())
 
 
-def make_plan(indices: np.ndarray, repeats: np.ndarray, seed: int) -> Dataset:
+def make_plan(indices: np.ndarray, repeats: np.ndarray, seed: int, first_draw: int = 0) -> Dataset:
     """
     Every example of a stage, in order: a row's `index`, and `draw`, the number of its random variant.
 
     All that is random in a batch follows from these two, so neither a resume nor more processes change it.
     """
-    rng = np.random.default_rng(seed)
-
+    rng = np.random.default_rng(seed + first_draw)
     counts = (repeats + rng.random(len(indices))).astype(int)
     draws = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
     order = np.argsort((draws + rng.random(len(draws))) / np.repeat(counts, counts))
-    draws += np.repeat(rng.integers(2, size=len(indices)), counts)
+    draws += first_draw + np.repeat(rng.integers(2, size=len(indices)), counts)
     return Dataset.from_dict({"index": np.repeat(indices, counts)[order], "draw": draws[order]})
 
 
@@ -65,6 +64,11 @@ class PlannedTrainer(Trainer):
         return (outputs["loss"], outputs) if return_outputs else outputs["loss"]
 
 
+def group(*modules: nn.Module, **options: float) -> dict[str, Any]:
+    """The modules' parameters, as a group for `fit`."""
+    return {"params": [parameter for module in modules for parameter in module.parameters()], **options}
+
+
 def fit(
     objective: nn.Module,
     groups: list[dict[str, Any]],
@@ -78,8 +82,8 @@ def fit(
 ) -> dict[str, float]:
     """Train the parameter `groups` alone, and return the last validation's figures."""
     objective.requires_grad_(False)
-    for group in groups:
-        group["params"] = [parameter.requires_grad_() for parameter in group["params"]]
+    for parameter in (parameter for members in groups for parameter in members["params"]):
+        parameter.requires_grad_()
     accumulation = settings.trainer.get("gradient_accumulation_steps", 1)
     steps = math.ceil(len(plan) / (settings.batch_size * accumulation * processes().num_processes))
     defaults = {

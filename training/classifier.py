@@ -1,0 +1,104 @@
+"""The classifier stage: the finding head, and with it the top of the vision encoder."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from sklearn.model_selection import GroupKFold
+
+from .collators import ClassifierCollator
+from .context import Run
+from .image_bank import ImageBank
+from .layout import fit_layout
+from .objectives import ClassifierObjective
+from .recipe import Classifier
+from .sources import column, equals
+from .stages import Figures, backbone_groups, labelled_rows, mean_auc
+from .trainer import fit, make_plan, processes
+
+CROSS_FITTED = "cross-fitted.safetensors"
+DRAWS_A_FIT = 1000  # keeps apart the views that each fold sees
+
+
+def classifier(run: Run, stage: Classifier, folder: Path) -> Figures:
+    shares = np.ones(len(run.rows))
+    for kind, share in stage.modalities.items():
+        shares[equals(run.rows, "modality", kind)] = share
+    train, val = labelled_rows(run, shares > 0)
+    bank, repeats = run.image_bank(stage), run.repeats * shares * stage.epochs
+    for parameter in run.model.image_head.layout.parameters():
+        parameter.data.zero_()  # it was fitted to features that now change
+    if stage.cross_fit:
+        figures = _cross_fit(run, stage, bank, folder, train, repeats)
+    else:
+        figures = _fit(run, stage, bank, folder, train, val, repeats)
+    fit_layout(run, train, stage.layout_views)
+    return figures
+
+
+def _fit(
+    run: Run,
+    stage: Classifier,
+    bank: ImageBank,
+    folder: Path,
+    train: np.ndarray,
+    val: np.ndarray,
+    repeats: np.ndarray,
+    first_draw: int = 0,
+) -> Figures:
+    model = run.model
+    local = [parameter for name, parameter in model.image_head.named_parameters() if not name.startswith("layout.")]
+    patches = next(run.patches(bank, train[:1]))[1].grid.shape[1]
+    return fit(
+        ClassifierObjective(model, bank.split, stage),
+        [{"params": local}, *backbone_groups(bank, stage)],
+        ClassifierCollator(run, bank, patches, twins=stage.mirror_weight > 0),
+        make_plan(train, repeats[train], run.recipe.seed, first_draw),
+        val,
+        stage,
+        folder,
+        run.recipe.seed,
+        partial(mean_auc, model.config),
+    )
+
+
+def _cross_fit(
+    run: Run, stage: Classifier, bank: ImageBank, folder: Path, train: np.ndarray, repeats: np.ndarray
+) -> Figures:
+    """
+    Train once for each fold of one modality's patients, without that fold, and average the weights.
+
+    Each fold is scored by the weights that never saw it, which gives `calibrate` every training patient as a held-out
+    one. A rare finding has too few cases in `val` alone.
+    """
+    own = train[equals(run.rows, "modality", str(stage.cross_fit))[train]]
+    patients = column(run.rows, "patient").take(own).to_numpy()
+    if len(set(patients)) < stage.folds:
+        raise ValueError(f"cross_fit needs at least {stage.folds} training patients with labelled {stage.cross_fit}")
+    start = {name: tensor.clone() for name, tensor in run.model.state_dict().items()}
+    mean = {name: tensor.clone() for name, tensor in start.items()}
+    folds = [own[held] for _, held in GroupKFold(stage.folds).split(own, groups=patients)]
+    logits = []
+    for number, held in enumerate(folds, 1):
+        run.model.load_state_dict(start)
+        rest = np.setdiff1d(train, held)
+        _fit(run, stage, bank, folder / f"fold-{number}", rest, held[:0], repeats, number * DRAWS_A_FIT)
+        logits += [run.finding_logits(*batch) for batch in run.patches(bank, held)]
+        for name, tensor in run.model.state_dict().items():
+            if tensor.is_floating_point():
+                mean[name] += (tensor - start[name]) / stage.folds
+    run.model.load_state_dict(mean)
+    if processes().is_main_process:
+        scored = {"rows": torch.from_numpy(np.concatenate(folds)), "logits": torch.cat(logits)}
+        save_file(scored, run.work / CROSS_FITTED)
+    return {}
+
+
+def cross_fitted(run: Run) -> tuple[np.ndarray, torch.Tensor]:
+    """The training rows that were scored while held out, and their uncalibrated logits."""
+    if not (run.work / CROSS_FITTED).exists():
+        return np.arange(0), torch.zeros(0, len(run.model.config.finding_names))
+    scored = load_file(run.work / CROSS_FITTED)
+    return scored["rows"].numpy(), scored["logits"]
