@@ -1,4 +1,4 @@
-"""Greedy search without the overhead of transformers' general loop. Both loops give that loop's tokens."""
+"""Greedy and beam search without the overhead of transformers' general loop. Each gives that loop's tokens."""
 
 import threading
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 from torch.nn import functional as F
+from torch.nn.utils.rnn import pad_sequence
 
 from .decoder import M3FMDecoder
 
@@ -54,6 +55,44 @@ def greedy(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits)
             live, tokens, memory = live[going], tokens[going], memory[going]
             store[:, :, : len(going), :, : step + 1] = store[:, :, going, :, : step + 1]
     return output
+
+
+def beam_search(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits, beams: int) -> Tensor:
+    """A row's beams share one store, and a mask shows each its own ancestors, so nothing is copied as they change."""
+    rows, row = len(starts), torch.arange(len(starts), device=starts.device)[:, None]
+    store = _store(decoder, memory, limits.most * beams)
+    itself = torch.eye(beams, dtype=torch.bool, device=starts.device).expand(rows, -1, -1)
+    ancestors, sequences = itself, starts[:, None].expand(-1, beams, -1)
+    scores = torch.where(itself[:, 0], 0.0, -torch.inf)  # the beams start alike, so only the first counts
+    finished: list[list[tuple[float, Tensor]]] = [[] for _ in range(rows)]
+    searching = [True] * rows
+
+    def remember(keys: Tensor, values: Tensor, layer: int) -> tuple[Tensor, Tensor]:
+        all_keys, all_values = store[layer, :, :, :, : (step + 1) * beams]
+        all_keys[:, :, step * beams :], all_values[:, :, step * beams :] = keys, values
+        return all_keys, all_values
+
+    for step in range(limits.most):
+        logits = decoder.run(sequences[..., -1], slice(step, step + 1), memory, remember, ancestors[:, None])
+        gains = logits.float().log_softmax(-1)
+        if step < limits.least:
+            gains[..., limits.eos] = -torch.inf
+        totals, picks = (scores[..., None] + gains).flatten(1).topk(2 * beams)  # at most half of them can end
+        parents, tokens = picks // gains.shape[-1], picks % gains.shape[-1]
+        candidates = torch.cat([sequences[row, parents], tokens[..., None]], -1)
+        ends = (tokens == limits.eos) | (step + 1 == limits.most)
+        for index, rank in ends[:, :beams].nonzero().tolist():
+            if searching[index]:
+                ended = (float(totals[index, rank] / (step + 1)), candidates[index, rank])
+                finished[index] = sorted([*finished[index], ended], key=lambda entry: -entry[0])[:beams]
+        scores, kept = totals.masked_fill(ends, -torch.inf).topk(beams)
+        for index, best in enumerate((scores[:, 0] / (step + 1)).tolist()):
+            searching[index] &= len(finished[index]) < beams or best > finished[index][-1][0]
+        if not any(searching):
+            break
+        sequences, ancestors = candidates[row, kept], torch.cat([ancestors[row, parents[row, kept]], itself], -1)
+    # transformers pads beams with the end token where the padding token is 0.
+    return pad_sequence([own[0][1] for own in finished], batch_first=True, padding_value=limits.pad or limits.eos)
 
 
 def greedy_fixed_shapes(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits) -> Tensor:

@@ -8,12 +8,15 @@ from torch import Tensor
 from transformers import GenerationConfig
 
 from .decoder import M3FMDecoder
-from .decoding import Limits, greedy, greedy_fixed_shapes
+from .decoding import Limits, beam_search, greedy, greedy_fixed_shapes
+from .precision import quick_products
 
-GREEDY_SETTINGS = {"max_length", "max_new_tokens", "min_new_tokens", "eos_token_id", "pad_token_id"}
+COVERED_SETTINGS = {"num_beams", "max_length", "max_new_tokens", "min_new_tokens", "eos_token_id", "pad_token_id"}
 NEUTRAL_SETTINGS = {
     "do_sample": False,
-    "num_beams": 1,
+    "length_penalty": 1.0,
+    "early_stopping": False,
+    "num_return_sequences": 1,
     "use_cache": True,
     "output_attentions": False,
     "output_hidden_states": False,
@@ -33,20 +36,25 @@ def search(
     longest = decoder.config.max_position_embeddings
     most = settings.get("max_new_tokens") or (settings.get("max_length") or longest) - 1
     most = min(most, longest - 1)
-    if not _is_plain_greedy(settings):
-        if "generation_config" not in kwargs:
-            kwargs |= {"max_new_tokens": most, "max_length": None}
-        return general(input_ids=prompt, memory=memory, **kwargs)
-    limits = Limits(settings.get("min_new_tokens") or 0, most, settings["eos_token_id"], settings["pad_token_id"])
-    with torch.inference_mode():
-        ids = (greedy_fixed_shapes if prompt.is_cuda else greedy)(decoder, prompt, memory, limits)
+    beams = settings.get("num_beams") or 1
+    with quick_products(memory, len(memory) * beams):
+        if not _is_plain(settings) or 2 * beams > decoder.config.vocab_size:
+            if "generation_config" not in kwargs:
+                kwargs |= {"max_new_tokens": most, "max_length": None}
+            return general(input_ids=prompt, memory=memory, **kwargs)
+        limits = Limits(settings.get("min_new_tokens") or 0, most, settings["eos_token_id"], settings["pad_token_id"])
+        with torch.inference_mode():
+            if beams > 1:
+                ids = beam_search(decoder, prompt, memory, limits, beams)
+            else:
+                ids = (greedy_fixed_shapes if prompt.is_cuda else greedy)(decoder, prompt, memory, limits)
     return ids.clone()
 
 
-def _is_plain_greedy(settings: dict[str, Any]) -> bool:
-    """Whether the decoder's own loop, which is faster than transformers', covers these generation settings."""
+def _is_plain(settings: dict[str, Any]) -> bool:
+    """Whether the decoder's own loops, which are faster than transformers', cover these generation settings."""
     return isinstance(settings.get("eos_token_id"), int) and all(
-        key in GREEDY_SETTINGS
+        key in COVERED_SETTINGS
         or value is None
         or key.startswith(("_", "transformers_"))
         or value == NEUTRAL_SETTINGS.get(key)

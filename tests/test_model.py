@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 from transformers import AutoModel, AutoModelForZeroShotImageClassification, LogitsProcessorList
 
-from m3fm import M3FMConfig, M3FMForReportGeneration, M3FMModel
+from m3fm import M3FMConfig, M3FMForReportGeneration, M3FMModel, precision
 from m3fm.checkpoint import load
 from m3fm.decoding import Limits, greedy, greedy_fixed_shapes
+from m3fm.heads import FindingHead, Patches
 from m3fm.readings import ABSENT, PRESENT, UNCERTAIN, M3FMReading, decide, key_views, merge_views
 from m3fm.training.growth import grow_findings
 from m3fm.training.vision import VisionSplit
@@ -34,6 +35,7 @@ def tiny(**changes):
 def model():
     """Its weights are large enough that rows differ, and end at different steps."""
     model = tiny()
+    torch.manual_seed(1)
     for name, weight in model.decoder.named_parameters():
         if weight.ndim == 2:
             weight.data.normal_(0, {"embed_tokens.weight": 0.05, "embedding_bias.weight": 30}.get(name, 0.4))
@@ -74,6 +76,23 @@ def test_both_greedy_loops_equal_the_general_one(model, seed, rows, least, most)
     with torch.no_grad():
         for loop in (greedy, greedy_fixed_shapes):
             assert torch.equal(loop(model.decoder, plain[:, :1], memory, Limits(least, most, 1, 0)), plain)
+
+
+@given(st.integers(0, 1000), st.integers(1, 4), st.integers(2, 5), st.integers(0, 12), st.integers(1, 23))
+def test_beam_search_equals_the_general_loop(model, seed, rows, beams, least, most):
+    memory = torch.randn(rows, 2, 1, 48, generator=torch.Generator().manual_seed(seed))
+    options = {"memory": memory, "num_beams": beams, "min_new_tokens": min(least, most), "max_new_tokens": most}
+    assert torch.equal(model.generate(**options), model.generate(use_cache=False, **options))
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_half_precision_is_widened_where_the_processor_lacks_it(dtype, monkeypatch):
+    inputs, weight = torch.randn(2, 8, 64, generator=torch.Generator().manual_seed(0)).to(dtype)
+    monkeypatch.setattr(precision, "has_half_products", lambda dtype: False)
+    with torch.profiler.profile(record_shapes=True) as profile, precision.quick_products(weight, 8):
+        result = torch.nn.functional.linear(inputs, weight=weight)
+    assert {event.input_dtypes[0] for event in profile.events() if event.name == "aten::linear"} == {"float"}
+    assert torch.equal(result, (inputs.float() @ weight.float().T).to(dtype))
 
 
 def test_a_row_depends_on_neither_its_batch_nor_other_threads(model, pixels):
@@ -178,6 +197,28 @@ def test_states_agree_with_probabilities(logits):
     assert (states[2] >= UNCERTAIN) == (logits[2] > -2e-5 or states[1] >= UNCERTAIN)  # a side alone is no lesion
     assert states[2] >= max(states[1], ABSENT)
     assert states[3] == 0  # neither stated nor ruled out
+
+
+@pytest.mark.parametrize(("sides", "named"), [((-3, -1), [0, 1]), ((-1, -1.2), [1, 1]), ((2, -1), [1, 0])])
+def test_a_stated_lesion_gets_its_likelier_side(sides, named):
+    config = M3FMConfig(
+        findings={"ct": ["left_lung", "opacity", "right_lung"]},
+        thresholds={"ct": {"left_lung": 0.7, "opacity": 0.5, "right_lung": 0.7}},
+        implied_by={"opacity": ["left_lung", "right_lung"]},
+        qualifiers=["left_lung", "right_lung"],
+    )
+    probabilities, states = decide(reading_of([[sides[0], lesion, sides[1]] for lesion in (3, -3)]), config)
+    assert (states[:, ::2] == PRESENT).tolist() == (probabilities[:, ::2] >= 0.7).tolist() == [named, [0, 0]]
+
+
+def test_a_lung_is_scored_from_its_own_half_alone():
+    head = FindingHead(8, 16, 1, ["left_lung", "nodule", "right_lung"])
+    head.layout.weight.data.zero_()
+    grid = torch.randn(1, 8, 8, 8).repeat(2, 1, 1, 1)
+    grid[1, :, :3] += 1  # the image's left is the patient's right
+    seen = head(Patches(grid.flatten(1, 2), grid.mean((1, 2))), torch.zeros(2).long())
+    assert ((seen.logits[0] - seen.logits[1]).abs() > 1e-6).tolist() == [False, True, True]
+    assert seen.attention[0, 0].view(8, 8)[:, 4:].sum().item() == pytest.approx(1)
 
 
 def test_three_slices_of_300_count_and_a_lone_one_does_not():
