@@ -2,7 +2,7 @@
 
 python benchmarks/refusal.py [--model NAME]
 
-The images come with pydicom, pydicom-data, scikit-learn and scikit-image. None was trained on.
+The images come with pydicom, pydicom-data and scikit-image. None was trained on.
 """
 
 import argparse
@@ -40,10 +40,8 @@ def images() -> Iterator[tuple[str, str, object]]:
                     f"{name} {level:.0f}",
                     1 - picture if scan.PhotometricInterpretation == "MONOCHROME1" else picture,
                 )
-    for folder in (files("skimage") / "data", files("sklearn") / "datasets" / "images"):
-        yield from (
-            ("photograph or drawing", path.name, path) for path in sorted(Path(str(folder)).glob("*.[pj][np]g"))
-        )
+    for path in sorted(Path(str(files("skimage") / "data")).glob("*.[pj][np]g")):
+        yield "photograph or drawing", path.name, path
     rng = np.random.default_rng(0)
     for name, picture in {
         "black": np.zeros((99, 99)),

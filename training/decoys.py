@@ -1,11 +1,14 @@
 """
-Images that the model must refuse, made from chest images and noise.
+Images that the model must refuse, made from chest images, noise and the two photographs in scikit-learn.
 
 The data holds no heads, abdomens or limbs. These stand in for them: each keeps the look of a scan but lacks the lungs.
 """
 
+from functools import cache
+
 import numpy as np
 from scipy import ndimage
+from sklearn.datasets import load_sample_images
 
 from ..processing.geometry import to_square
 
@@ -29,6 +32,8 @@ def _organs(rng: np.random.Generator, size: int, level: float, contrast: float) 
         shape = _field(rng, size, rng.uniform(0.008, 0.06)) > rng.uniform(0.4, 1.8)
         tissue[shape] = level + contrast * rng.uniform(-0.6, 1)
     tissue[_field(rng, size, rng.uniform(0.01, 0.03)) > rng.uniform(1.7, 3.5)] = 0.05
+    if rng.random() < 0.35:  # the stomach and the colon: large pockets at the front, with no vessels in them
+        tissue[: size // 2][_field(rng, size, 0.04)[: size // 2] > rng.uniform(1.1, 1.9)] = 0.05
     return ndimage.gaussian_filter(tissue, 0.8) + rng.uniform(0.03, 0.2) * contrast * _field(rng, size, 0.003)
 
 
@@ -91,6 +96,23 @@ def _scene(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return ndimage.rotate(image, rng.uniform(0, 90), reshape=False, order=1, mode="mirror").clip(0, 1)
 
 
+@cache
+def _photographs() -> list[np.ndarray]:
+    return load_sample_images().images
+
+
+def _photograph(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Part of a real photograph, bent, and at times cut out on a dark ground as a scan is."""
+    size, photograph = len(square), _photographs()[rng.integers(2)] @ rng.dirichlet(np.ones(3)) / 255
+    side = rng.integers(min(photograph.shape) // 4, min(photograph.shape))
+    top, left = (rng.integers(length - side + 1) for length in photograph.shape)
+    part = np.rot90(to_square(photograph[top : top + side, left : left + side], size), int(rng.integers(4)))
+    places = np.mgrid[:size, :size] + rng.uniform(0, 0.06) * size * np.array([_field(rng, size, 0.1) for _ in "yx"])
+    image = ndimage.map_coordinates(part, places, order=1, mode="mirror")
+    image = 1 - image if rng.random() < 0.3 else image
+    return image * (_radius(rng, size, 0.7, 1.1) < 1) if rng.random() < 0.4 else image
+
+
 def _limb(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The shoulder, neck or abdomen of a radiograph, enlarged."""
     band = len(square) // 6
@@ -109,7 +131,10 @@ def _noise(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return field * (_radius(rng, len(square), 0.6, 2) < 1) * (rng.random() < 0.9)
 
 
-MAKERS = {"ct": (_abdomen, _abdomen, _collage, _collage, _head, _scene), "cxr": (_limb, _turned, _scene, _noise)}
+MAKERS = {
+    "ct": (_abdomen, _abdomen, _abdomen, _collage, _collage, _head, _scene, _photograph),
+    "cxr": (_limb, _turned, _scene, _photograph, _noise),
+}
 
 
 def decoy(square: np.ndarray, modality: str, rng: np.random.Generator) -> np.ndarray:
@@ -117,6 +142,12 @@ def decoy(square: np.ndarray, modality: str, rng: np.random.Generator) -> np.nda
     makers = MAKERS[modality]
     image = makers[rng.integers(len(makers))](square, rng)
     return whole_field(image, rng) if modality == "ct" and rng.random() < 0.3 else to_square(image, len(square))
+
+
+def soft_tissue_window(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A slice with black lungs. Decoys come in this window, so chests must too, or it would mark a decoy."""
+    floor = np.percentile(square, 80) * rng.uniform(0.65, 0.9)
+    return to_square(((square - floor) / (1 - floor)).clip(0, 1) ** rng.uniform(1, 4), len(square))
 
 
 def whole_field(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -12,13 +12,13 @@ from ..heads import GATE_RANK
 from ..modeling_m3fm import M3FMForReportGeneration
 from .augmentation import View
 from .context import Run
-from .decoys import decoy, whole_field
+from .decoys import decoy, soft_tissue_window, whole_field
 from .objectives import GateObjective
 from .recipe import Calibrate, Fitted
 from .sources import column, each
 from .trainer import fit, make_plan
 
-DECOY_SHARE = {"ct": 1.6, "cxr": 0.25}  # other body parts look far more like a chest on CT
+DECOY_SHARE = {"ct": 2.0, "cxr": 0.25}  # other body parts look far more like a chest on CT
 LATERAL_VIEWS = 6
 DRAWS = 20_000
 MOST_EPOCHS = 60
@@ -33,9 +33,11 @@ def _examples(run: Run, stage: Calibrate) -> Iterator[tuple[np.ndarray, str | No
         indices = rng.permutation(np.flatnonzero((sources == source) & run.training & run.imaged))[: stage.gate_images]
         for index, row in zip(indices, each(run.rows, indices), strict=True):
             square, kind = read(row["images"][0]), row["modality"]
-            yield View.draw(seed, index, int(rng.integers(3))).apply(square), kind
+            yield View.draw(seed, index, int(rng.choice([0, 2, 3]))).apply(square), kind
             if kind == "ct" and rng.random() < 0.6:
                 yield whole_field(View.draw(seed, index, 3).apply(square), rng), kind
+            if kind == "ct" and rng.random() < 0.3:
+                yield soft_tissue_window(View.draw(seed, index, 4).apply(square), rng), kind
             for _ in range(int(DECOY_SHARE[kind] + rng.random()) if stage.refuse else 0):
                 yield decoy(square, kind, rng), None
     laterals = np.flatnonzero(run.training & run.lateral)[: stage.gate_images // LATERAL_VIEWS]
