@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import Any
@@ -25,6 +26,7 @@ VOLUME_WARNING = "Volumes are not validated on whole scans: the model was traine
 CPU_BATCH, GPU_BATCH = 8, 128
 BATCHES_A_GROUP = 4  # reports are written for several batches at once, since a decoder step costs little more
 TEXT_BATCH = 64
+MOST_READERS = 8
 
 
 @dataclass
@@ -85,13 +87,13 @@ class Drafter:
         return [next(drafts) if s.error is None else {"input": s.study.input, "error": s.error} for s in group]
 
     def read(self, studies: Iterable[Study]) -> Iterator[list[Seen]]:
-        """Encode the studies' views in full batches, holding no more than one batch of pixels."""
+        """Encode the studies' views in full batches, holding no more than two batches of pixels."""
         group: list[Seen] = []
         waiting: list[tuple[Seen, np.ndarray]] = []
         views = 0
-        for study in studies:
-            group.append(seen := Seen(study))
-            for square in self._squares(seen):
+        for seen, squares in self._loaded(studies):
+            group.append(seen)
+            for square in squares:
                 waiting.append((seen, square))
                 if len(waiting) == self.batch_size:
                     self._encode(waiting)
@@ -101,6 +103,17 @@ class Drafter:
                 group, views = [], 0
         if group:
             yield self._finish(group, waiting)
+
+    def _loaded(self, studies: Iterable[Study]) -> Iterator[tuple[Seen, Iterable[np.ndarray]]]:
+        """A batch of studies is decoded on several threads. A volume is left to stream, as it may be large."""
+
+        def decoded(seen: Seen) -> Iterable[np.ndarray]:
+            return self._squares(seen) if seen.study.is_volume else list(self._squares(seen))
+
+        stream = map(Seen, studies)
+        with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_READERS)) as pool:
+            while batch := list(islice(stream, self.batch_size)):
+                yield from zip(batch, list(pool.map(decoded, batch)), strict=True)
 
     def _squares(self, seen: Seen) -> Iterator[np.ndarray]:
         try:

@@ -1,7 +1,6 @@
 """A draft as a DICOM Structured Report in its study. This is the only output that carries patient identifiers."""
 
 import json
-import warnings
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ from pydicom.sr.coding import Code
 from pydicom.uid import generate_uid
 
 from ..processing.dicom import is_dicom, read_header
+from ..processing.limits import silence
 from ..processing.reading import HEAD_BYTES
 from .formats import NOTICE, Record, printable
 
@@ -83,7 +83,7 @@ def write_structured_report(record: Record, folder: Path, settings: dict[str, An
     Raises:
         ValueError: the study is not DICOM, or its tags cannot be copied.
     """
-    with warnings.catch_warnings(action="ignore"):  # pydicom's quote the patient's tags
+    with silence:  # pydicom's warnings quote the patient's tags
         images = {path: image for path in record["files"] if (image := _evidence(path)) is not None}
         if not images:
             raise ValueError("the input is not DICOM with study, series and instance UIDs")

@@ -53,30 +53,36 @@ class _Worker:
         self.notices.close()
 
 
-_workers: dict[int, _Worker] = {}  # by process id, as a forked data loader must not share its parent's pipes
-_lock = threading.Lock()
+_idle: dict[int, list[_Worker]] = {}  # by process id, as a forked data loader must not share its parent's pipes
 
 
 @atexit.register
-def _stop_worker() -> None:
-    if worker := _workers.pop(os.getpid(), None):
+def _stop_workers() -> None:
+    for worker in _idle.pop(os.getpid(), []):
         worker.stop()
 
 
 def decompress(stream: bytes, options: dict[str, Any]) -> np.ndarray | None:
-    """One frame's pixels, or None if the decoder failed, died or ran out of time. `options` are pydicom's."""
-    with _lock:
-        if os.getpid() not in _workers:
-            _workers[os.getpid()] = _Worker()
-        pixels = None
-        try:
-            pixels = _workers[os.getpid()].ask(stream, options)
-        except (EOFError, OSError, pickle.UnpicklingError):
-            pass
-        finally:
-            if pixels is None:  # a decoder that failed may have damaged its process
-                _stop_worker()
-        return pixels
+    """
+    One frame's pixels, or None if the decoder failed, died or ran out of time. `options` are pydicom's.
+
+    Threads that call at once get a process each.
+    """
+    idle, pixels = _idle.setdefault(os.getpid(), []), None
+    try:
+        worker = idle.pop()
+    except IndexError:
+        worker = _Worker()
+    try:
+        pixels = worker.ask(stream, options)
+    except (EOFError, OSError, pickle.UnpicklingError):
+        pass
+    finally:
+        if pixels is None:  # a decoder that failed may have damaged its process
+            worker.stop()
+        else:
+            idle.append(worker)
+    return pixels
 
 
 def _serve() -> None:

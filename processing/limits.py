@@ -3,9 +3,10 @@
 import logging
 import os
 import stat
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -58,16 +59,39 @@ def check_file(path: str) -> None:
     check_limit(status.st_size, MAX_FILE_BYTES, "bytes")
 
 
+class _Silence:
+    """Drops warnings and pydicom's log while any thread is inside. `catch_warnings` alone is not safe in threads."""
+
+    def __init__(self) -> None:
+        self._lock, self._inside, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._inside:
+                log, drop = logging.getLogger("pydicom"), lambda record: False
+                log.addFilter(drop)
+                self._undo.callback(log.removeFilter, drop)
+                self._undo.enter_context(warnings.catch_warnings(action="ignore"))
+            self._inside += 1
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._inside -= 1
+            if not self._inside:
+                self._undo.close()
+
+
+silence = _Silence()
+
+
 @contextmanager
 def reading(name: str | None) -> Iterator[None]:
     """Turn whatever a parser raises into an `ImageReadError`.
 
     Parsers quote the values that they reject, which may identify a patient, so their messages and warnings are dropped.
     """
-    log, silence = logging.getLogger("pydicom"), lambda record: False
-    log.addFilter(silence)
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with silence:
             yield
     except ImageReadError as error:
         raise ImageReadError(error.cause, name) from None
@@ -77,5 +101,3 @@ def reading(name: str | None) -> Iterator[None]:
         refusal = error.strerror if isinstance(error, OSError) else None
         cause = refusal.lower() if refusal else f"the file is truncated or corrupt ({type(error).__name__})"
         raise ImageReadError(cause, name) from None
-    finally:
-        log.removeFilter(silence)

@@ -2,6 +2,8 @@ import ast
 import struct
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -224,12 +226,20 @@ def test_damaged_files_give_a_picture_or_an_error_and_nothing_else(containers, t
 
 
 def test_a_decoder_that_is_stopped_costs_one_file(containers, monkeypatch):
-    decompression._stop_worker()
+    decompression._stop_workers()
     with monkeypatch.context() as patch:
         patch.setattr(decompression, "TIMEOUT_SECONDS", 0)
         with pytest.raises(ImageReadError, match="cannot be decoded"):
             read_grey(containers["jpeg_ls.dcm"])
     assert distance(containers["jpeg_ls.dcm"], containers["clean.png"]) < 0.01
+
+
+def test_threads_read_alike_and_leave_the_warning_filters_as_they_were(containers):
+    paths = list(containers.values())
+    alone, filters = [reading.read_grey(path) for path in paths], list(warnings.filters)
+    with ThreadPoolExecutor(3) as pool:
+        assert all(map(np.array_equal, alone, pool.map(reading.read_grey, paths)))
+    assert warnings.filters == filters
 
 
 def test_png_needs_only_numpy_and_pillow(containers):
