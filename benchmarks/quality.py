@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from sklearn.metrics import balanced_accuracy_score
 
 from m3fm.evaluation.classification import auc_interval
 from m3fm.inference.discovery import study_from_files
 from m3fm.inference.drafter import Drafter
 from m3fm.inference.study import Study, View
-from m3fm.inference.zero_shot import label_directions, retrieve
+from m3fm.inference.zero_shot import retrieve
 from m3fm.processing import lexicon
 from m3fm.processing.geometry import content_box
 from m3fm.processing.reading import read_grey
@@ -26,8 +27,13 @@ from m3fm.training.converters import convert
 Row = dict[str, Any]
 LANGS = ("en", "zh")
 STATED_ON_CXR = ("effusion", "cardiomegaly", "edema", "pneumothorax")
-TYPED = {"effusion": "胸腔积液", "cardiomegaly": "心影增大", "edema": "肺水肿", "pneumothorax": "气胸"}
-NEVER_LABELLED = {"cov_ctr": ("mass", "cavity", "lucency"), "covid_cxr": ("ARDS", "Pneumocystis", "SARS")}
+# Ways in which another hospital's radiographs may differ. Training uses none of them.
+SHIFTS = {
+    "equalised": ImageOps.equalize,
+    "collimated, with a marker": lambda image: marked(ImageOps.expand(image, (60, 15, 25, 70))),
+    "cropped by 8% a side": lambda image: ImageOps.crop(image, image.width * 8 // 100),
+    "posterised and sharpened": lambda image: ImageOps.posterize(image, 5).filter(ImageFilter.SHARPEN),
+}
 
 
 def stated(text: str, lang: str) -> set[str]:
@@ -45,7 +51,7 @@ def read_set(drafter: Drafter, data: Path, layout: str, split: str) -> list[Row]
     for row, (seen, record, joint) in zip(rows, answers, strict=True):
         row |= {"record": record, "joint": joint.get("findings"), "embedding": seen.reading and seen.reading.embeds[0]}
         if row.get("report_zh"):  # the radiologists' own language
-            names = set(drafter.model.config.findings["ct"]) - {"covid_19"} | set(NEVER_LABELLED[layout])
+            names = set(drafter.model.config.findings["ct"]) - {"covid_19"}
             said = stated(row["report_zh"], "zh") & names
             row |= {"labels": [*row["labels"], *said], "absent": [*row["absent"], *(names - said)]}
     for lateral in (False, True):
@@ -146,19 +152,35 @@ def heat_maps(drafter: Drafter, rows: list[Row]) -> None:
     print(f"heat maps: the peak is in {np.mean(peaks):.3f} of {len(peaks)} boxes, the centre in {np.mean(centres):.3f}")
 
 
-def shared_space(drafter: Drafter, sets: dict[str, list[Row]]) -> None:
-    images = {layout: torch.stack([row["embedding"] for row in rows]).cpu().numpy() for layout, rows in sets.items()}
-    typed = {"nih": [*TYPED.items(), *zip(TYPED, TYPED, strict=True)]}
-    typed |= {layout: [(name, name) for name in names] for layout, names in NEVER_LABELLED.items()}
-    for layout, labels in typed.items():
-        for name, text in labels:
-            truth = [name in [*row["labels"], *(row.get("diagnosis") or "").split(", ")] for row in sets[layout]]
-            if any(truth):
-                score = images[layout] @ label_directions(drafter, [text])[0]
-                print(f"zero-shot {layout} {text}: AUC {auc(sets[layout], truth, score)}")
-    rows = sets["cov_ctr"]
+def marked(image: Image.Image) -> Image.Image:
+    ImageDraw.Draw(image).text((image.width - 20, 8), "L", fill=255, font_size=18)
+    return image
+
+
+def tuberculosis(drafter: Drafter, sets: dict[str, list[Row]]) -> None:
+    """No other hospital's cases are at hand, so these only stand in for them."""
+    rows = sets["shenzhen"]
+    for name, shift in SHIFTS.items():
+        greys = [read_grey(shift(Image.open(row["images"][0]).convert("L"))) for row in rows]
+        records = drafter.draft([Study("", [], lambda grey=grey: [View("", grey)]) for grey in greys], [])
+        read = [(row, r["findings"]["tuberculosis"]) for row, r in zip(rows, records, strict=True) if "error" not in r]
+        figure = auc(
+            [row for row, _ in read], ["tuberculosis" in row["labels"] for row, _ in read], [p for _, p in read]
+        )
+        print(f"tuberculosis, {name}: AUC {figure}, refused {len(rows) - len(read)}")
+    rows = [row for row in sets["nih"] if not row["labels"] or set(row["labels"]) & {"nodule", "mass", "fibrosis"}]
+    figure = auc(
+        rows, [bool(row["labels"]) for row in rows], [row["record"]["findings"]["tuberculosis"] for row in rows]
+    )
+    print(f"tuberculosis score, NIH's nodules, masses and fibrosis against its normal images: AUC {figure}")
+    named = sum("tuberculosis" in stated(row["record"]["reports"]["en"], "en") for row in sets["nih"])
+    print(f"tuberculosis is named in {named} of NIH's {len(sets['nih'])} reports")
+
+
+def retrieval(drafter: Drafter, rows: list[Row]) -> None:
+    images = torch.stack([row["embedding"] for row in rows]).cpu().numpy()
     texts = {lang: drafter.embed_texts([row[f"report_{lang}"] for row in rows], lang) for lang in LANGS}
-    pairs = {"image to en": (images["cov_ctr"], texts["en"]), "image to zh": (images["cov_ctr"], texts["zh"])}
+    pairs = {"image to en": (images, texts["en"]), "image to zh": (images, texts["zh"])}
     for name, (queries, gallery) in (pairs | {"zh to en": (texts["zh"], texts["en"])}).items():
         recall = (retrieve(queries, gallery, 10) == np.arange(len(rows))[:, None]).any(1).mean()
         print(f"retrieval, {name}: recall at 10 {recall:.3f}, chance {10 / len(rows):.3f}")
@@ -181,7 +203,8 @@ def main() -> None:
     truthfulness([row for rows in sets.values() for row in rows])
     mirror(drafter, sets["cov_ctr"])
     heat_maps(drafter, sets["nih"])
-    shared_space(drafter, sets)
+    retrieval(drafter, sets["cov_ctr"])
+    tuberculosis(drafter, sets)
 
 
 if __name__ == "__main__":
