@@ -14,18 +14,12 @@ CAUTION = "Zero-shot scores are not calibrated or validated: use them to rank st
 # Model-written prompts, by language: a finding stated, and the same ruled out.
 PROMPTS = {
     "en": (
-        (
-            "There is a {}.",
-            "There may be a {}.",
-            "A {} is seen.",
-            "There is {}.",
-            "Opacities are seen in both lung fields, suggestive of {}.",
-        ),
-        ("No {} is seen.", "There is no {}.", "The lung fields are clear."),
+        ("There is {}.", "There is a {}.", "A {} is seen.", "There is evidence of {}."),
+        ("There is no {}.", "No {} is seen.", "The lung fields are clear."),
     ),
     "zh": (
         ("可见{}。", "肺内见{}。", "考虑{}。", "双肺见{}。"),
-        ("未见{}。", "肺内未见{}。", "双肺野清晰。", "双肺内未见异常密度影。"),
+        ("未见{}。", "未见明确{}。", "双肺野清晰。", "双肺内未见异常密度影。"),
     ),
 }
 

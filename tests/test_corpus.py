@@ -14,7 +14,7 @@ from m3fm.processing.lexicon import (
     mentions_prior,
     read_findings,
 )
-from m3fm.training.corpus import WRITABLE, compose, sample_states
+from m3fm.training.corpus import MENTIONABLE, WRITABLE, compose, mention, sample_states
 
 seeds = st.integers(0, 2**32)
 
@@ -86,3 +86,12 @@ def test_samples_cover_normal_single_and_many():
     samples = [sample_states(allowed, allowed, rng) for _ in range(500)]
     assert {sum(state > State.ABSENT for state in states.values()) for states in samples} == set(range(7))
     assert 0.75 < sum(len(states) == len(allowed) for states in samples) / len(samples) < 1
+
+
+@given(st.sampled_from(MENTIONABLE), st.sampled_from(["ct", "cxr"]), st.integers(0, 999))
+def test_a_mention_says_the_same_of_its_finding_in_both_languages(name, modality, seed):
+    english, chinese = (
+        read_findings(text, lang) for lang, text in mention(name, modality, random.Random(seed)).items()
+    )
+    assert english[name] in (State.PRESENT, State.ABSENT)
+    assert (english[name] == State.ABSENT) == (chinese[name] == State.ABSENT)

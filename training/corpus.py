@@ -16,6 +16,7 @@ _DIAGNOSES = ("atelectasis", "pneumonia", "edema", "fibrosis", "tuberculosis")
 _OTHERS = ("emphysema", "effusion", "pneumothorax", "pleural_thickening", "hernia")
 _FINDINGS = ("opacity", *_SHAPES, *_DIAGNOSES, "increased_markings", "cardiomegaly", *_OTHERS)
 WRITABLE = _FINDINGS + QUALIFIERS
+MENTIONABLE = (*_SHAPES, *_DIAGNOSES, "cardiomegaly", *_OTHERS)
 
 _COMMONEST_SHARE = 0.8
 
@@ -31,6 +32,16 @@ def compose(states: Mapping[str, State], modality: str, rng: random.Random) -> d
     _check(mentioned)
     seed = rng.getrandbits(32)  # both languages draw the same wordings
     return {lang: _Writer(mentioned, modality, lang, random.Random(seed)).report() for lang in LANGUAGES}
+
+
+def mention(name: str, modality: str, rng: random.Random) -> dict[str, str]:
+    """One short sentence in each language that states or denies a finding, in the loose way that a user types one."""
+    wording = _wording(modality)
+    *english, chinese = wording["nouns"][name]
+    items = re.sub("^an? ", "", rng.choice([*english, name.replace("_", " ")])), chinese
+    frames = rng.choice(wording["sentences"][rng.choice(["mention", "mention", "denial", "lung denial"])])
+    texts = [frame.format(items=item) for frame, item in zip(frames, items, strict=True)]
+    return {lang: text[0].upper() + text[1:] for lang, text in zip(LANGUAGES, texts, strict=True)}
 
 
 def sample_states(allowed: Collection[str], denied: Collection[str], rng: random.Random) -> dict[str, State]:

@@ -35,6 +35,11 @@ sentences:
   denial:
     - ["No {items} is seen.", "未见{items}。"]
     - ["No {items} is identified.", "未见明确{items}。"]
+  mention:
+    - ["There is {items}.", "可见{items}。"]
+    - ["There is a {items}.", "肺内见{items}。"]
+    - ["{items} is seen.", "考虑{items}。"]
+    - ["{items}.", "{items}。"]
   cardiomegaly PRESENT:
     - [The heart is enlarged., 心影增大。]
     - [The cardiac silhouette is enlarged., 心影扩大。]
@@ -75,6 +80,7 @@ nouns:
   edema: [pulmonary edema, pulmonary edema, 肺水肿]
   fibrosis: [fibrosis, fibrosis, 肺纤维化]
   tuberculosis: [tuberculosis, tuberculosis, 肺结核]
+  cardiomegaly: [cardiomegaly, an enlarged heart, 心影增大]
   emphysema: [emphysema, emphysema, 肺气肿]
   effusion: [a pleural effusion, pleural effusions, 胸腔积液]
   pneumothorax: [a pneumothorax, pneumothoraces, 气胸]
