@@ -1,36 +1,56 @@
 """Pack a trained checkpoint as the package's default weights.
 
-python -m m3fm.hub_cards.bundle runs/default modeling_m3fm/weights WEIGHTS_TERMS.md
+python -m m3fm.hub_cards.bundle runs/default modeling_m3fm/weights WEIGHTS_TERMS.md --evaluation COV-CTR ct.json
 """
 
 import argparse
 import json
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
 from safetensors.torch import save_file
 
-from ..checkpoint import BUNDLE_BACKBONE, BUNDLE_WEIGHTS, VISION, load, load_backbone, weights_digest
-from .card import model_card
+from ..checkpoint import (
+    BUNDLE_BACKBONE,
+    BUNDLE_WEIGHTS,
+    CARD_FILES,
+    VISION,
+    load,
+    load_backbone,
+    weights_digest,
+    write_files,
+)
+from ..evaluation.summary import Result
+from ..inference.drafter import Drafter
+from ..saving import PROCESSOR_FILES
+from .card import card_files
+from .evaluations import read_evaluations
 
 SMALL = 4096  # tensors up to this size, such as norms and the calibration, keep full precision
 
 
-def bundle(checkpoint: Path, folder: Path, backbone: str, terms: str) -> None:
+def bundle(checkpoint: Path, folder: Path, backbone: str, terms: str, evaluations: Mapping[str, Result]) -> None:
     """Write what differs from `backbone`, in half precision, with the settings and the card."""
-    model, _ = load(str(checkpoint))
+    model, processor = load(str(checkpoint))
     pretrained = load_backbone(backbone, model.config.vision_config).state_dict(prefix=VISION)
     weights = model.state_dict()
     frozen = {name: tensor for name, tensor in pretrained.items() if torch.equal(tensor, weights[name])}
     trained = {name: t if t.numel() <= SMALL else t.half() for name, t in weights.items() if name not in frozen}
-    folder.mkdir(exist_ok=True)
+    model.load_state_dict(frozen | trained)  # the widget shows what the rounded weights write
+    model.config.provenance = {"base_model": backbone, "license_name": "research-only", "terms": terms}
+    files = card_files(Drafter((model, processor)), checkpoint, "path/to/this/folder", evaluations, None)
+    files[BUNDLE_BACKBONE] = json.dumps({"name": backbone, "sha256": weights_digest(frozen)})
+    config = json.loads((checkpoint / "config.json").read_text("utf-8")) | {"provenance": model.config.provenance}
+    files["config.json"] = json.dumps(config, indent=2, sort_keys=True) + "\n"
+
+    for stale in [path for pattern in CARD_FILES for path in folder.glob(pattern)]:
+        stale.unlink()
+    write_files(folder, files)
     save_file(trained, folder / BUNDLE_WEIGHTS)
-    (folder / BUNDLE_BACKBONE).write_text(json.dumps({"name": backbone, "sha256": weights_digest(frozen)}), "utf-8")
-    for name in ("config", "processor_config", "tokenizer", "tokenizer_config", "training"):
-        shutil.copyfile(checkpoint / f"{name}.json", folder / f"{name}.json")
-    record = json.loads((checkpoint / "training.json").read_text("utf-8"))
-    (folder / "README.md").write_text(model_card(model.config, record, backbone, terms), "utf-8")
+    for name in PROCESSOR_FILES:
+        shutil.copyfile(checkpoint / name, folder / name)
 
 
 if __name__ == "__main__":
@@ -38,5 +58,8 @@ if __name__ == "__main__":
     for argument in ("checkpoint", "folder", "terms"):
         parser.add_argument(argument, type=Path)
     parser.add_argument("--backbone", default="facebook/dinov2-small")
+    parser.add_argument("--evaluation", nargs=2, action="append", default=[], metavar=("NAME", "FILE"))
     args = parser.parse_args()
-    bundle(args.checkpoint, args.folder, args.backbone, args.terms.read_text("utf-8"))
+    bundle(
+        args.checkpoint, args.folder, args.backbone, args.terms.read_text("utf-8"), read_evaluations(args.evaluation)
+    )

@@ -7,16 +7,18 @@ from typing import Any
 from transformers import AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
+from ..export import IN_PACKAGE, REPORT_TASK
 from ..processing.reading import read_grey
-from .discovery import find_studies
+from .discovery import find_studies, study_from_files
 from .drafter import Drafter, Record
 from .study import Study, View
 
 
 class ReportPipeline(Pipeline):
     """
-    Takes a path, a folder, a PIL image or an array, or a list of them. Returns a list with the record of
-    `m3fm report --json` for each study; one that cannot be read has an `error`, and the others are still reported.
+    Takes a path, a folder, a PIL image or an array, or a list of them, in which a nested list is one study. Returns a
+    list with the record of `m3fm report --json` for each study. One that cannot be read has an `error`, and the others
+    are still reported.
     """
 
     _load_processor = True
@@ -29,8 +31,12 @@ class ReportPipeline(Pipeline):
         for index, item in enumerate(inputs if isinstance(inputs, list | tuple) else [inputs]):
             if isinstance(item, str | os.PathLike):
                 yield from find_studies([os.fspath(item)])
+            elif not isinstance(item, list | tuple):
+                yield _in_memory(f"image {index}", [item])
+            elif all(isinstance(view, str | os.PathLike) for view in item):
+                yield study_from_files(item)
             else:
-                yield _in_memory(f"image {index}", item)
+                yield _in_memory(f"study {index}", item)
 
     def _forward(
         self, studies: Iterator[Study], batch_size: int | None = None, langs: Sequence[str] | None = None
@@ -46,9 +52,15 @@ class ReportPipeline(Pipeline):
         options = self._forward_params | self._sanitize_parameters(**kwargs)[1]
         return self.postprocess(self._forward(self.preprocess(inputs), batch_size, **options))
 
+    def save_pretrained(self, save_directory: str | os.PathLike, **kwargs: Any) -> None:
+        """The model's folder already holds this pipeline."""
+        self.processor.save_pretrained(save_directory)
+        self.model.save_pretrained(save_directory, **kwargs)
 
-def _in_memory(name: str, image: Any) -> Study:
-    return Study(name, [], lambda: [View(name, read_grey(image))])
+
+def _in_memory(name: str, images: Sequence[Any]) -> Study:
+    return Study(name, [], lambda: (View(f"view {index}", read_grey(image)) for index, image in enumerate(images)))
 
 
-PIPELINE_REGISTRY.register_pipeline("report-generation", ReportPipeline, pt_model=AutoModel, type="image")
+if IN_PACKAGE:
+    PIPELINE_REGISTRY.register_pipeline(REPORT_TASK, ReportPipeline, pt_model=AutoModel, type="image")

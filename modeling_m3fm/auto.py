@@ -34,3 +34,7 @@ M3FMModel.register_for_auto_class("AutoModelForZeroShotImageClassification")
 M3FMImageProcessor.register_for_auto_class()
 M3FMTokenizer.register_for_auto_class()
 M3FMProcessor.register_for_auto_class()
+
+# transformers prefers a checkpoint's pipeline to a registered one, and demands the trust flag for it. So with the
+# package, a configuration saves its `custom_pipelines` and shows none.
+M3FMConfig.custom_pipelines = property(lambda _: {}, lambda config, value: vars(config).update(custom_pipelines=value))

@@ -11,41 +11,47 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from huggingface_hub import constants
 
+from .export import code_files
+
 if TYPE_CHECKING:
     from .modeling_m3fm import M3FMForReportGeneration
     from .processing.processing_m3fm import M3FMProcessor
 
 BUNDLE = Path(__file__).parent / "weights"
 BUNDLE_WEIGHTS, BUNDLE_BACKBONE = "trained.safetensors", "backbone.json"
+TRAINING, EVALUATIONS, WIDGETS = "training.json", "evaluations.json", "widget-*.png"
+CARD_FILES = ("README.md", TRAINING, EVALUATIONS, WIDGETS)  # they describe one set of weights, so no save carries them
 VISION = "m3fm.vision_model."
 
 
 def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGeneration", "M3FMProcessor"]:
     """A folder's or a Hub repository's model and processor, with this package's code and never the checkpoint's."""
-    from safetensors import SafetensorError
-
     from .auto import M3FMConfig, M3FMForReportGeneration, M3FMProcessor
 
     name = name or default_checkpoint()
     if M3FMConfig.get_config_dict(name)[0].get("model_type") != M3FMConfig.model_type:
         raise ValueError(f"{name} is not an M3FM checkpoint")
-    try:
-        model = M3FMForReportGeneration.from_pretrained(name, **options)
-    except SafetensorError as error:
-        raise ValueError(f"{name}: the weights are truncated or damaged ({error})") from None
+    model = M3FMForReportGeneration.from_pretrained(name, **options)
     return model, M3FMProcessor.from_pretrained(name, trust_remote_code=False)
 
 
-def save(model: "M3FMForReportGeneration", processor: "M3FMProcessor", folder: Path, texts: Mapping[str, str]) -> None:
-    """Write a new checkpoint folder, with `texts` as further files. It appears whole or not at all."""
+def save(
+    model: "M3FMForReportGeneration", processor: "M3FMProcessor", folder: Path, files: Mapping[str, str | bytes]
+) -> None:
+    """Write a new checkpoint folder, with further `files`. It appears whole or not at all."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
         partial = Path(scratch) / folder.name
-        model.save_pretrained(partial)
         processor.save_pretrained(partial)
-        for name, text in texts.items():
-            (partial / name).write_text(text, "utf-8")
+        model.save_pretrained(partial)
+        write_files(partial, files)
         partial.rename(folder)
+
+
+def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def weights_digest(weights: Mapping[str, Any]) -> str:
@@ -61,12 +67,8 @@ def default_checkpoint() -> str:
     The package holds the weights that we trained, and the rest of the backbone comes from the Hub. The first call
     joins them under `M3FM_CACHE`, by default `m3fm` in the Hugging Face cache. Later calls need no network.
     """
-    package = Path(__file__).parent
-    from . import processing
-
-    digest = hashlib.sha256()
-    code = [*package.glob("*.py"), *Path(processing.__file__).parent.glob("*.py")]  # the folder holds a copy
-    for path in sorted([*BUNDLE.iterdir(), *code], key=lambda path: (path.name, path.parent == package)):
+    digest = hashlib.sha256("".join(code_files().values()).encode())  # the folder holds a copy
+    for path in sorted(BUNDLE.iterdir()):
         digest.update(path.read_bytes())
     cache = Path(os.environ.get("M3FM_CACHE") or Path(constants.HF_HOME) / "m3fm").expanduser()
     folder = cache / f"default-{digest.hexdigest()[:12]}"
@@ -94,8 +96,8 @@ def _assemble(folder: Path) -> None:
     if weights_digest(frozen) != backbone["sha256"]:
         raise OSError(f"the backbone {backbone['name']} has changed since the default weights were trained over it")
     model.load_state_dict(frozen | trained)
-    texts = {name: (BUNDLE / name).read_text("utf-8") for name in ("README.md", "training.json")}
-    save(model, M3FMProcessor.from_pretrained(BUNDLE, trust_remote_code=False), folder, texts)
+    card = {path.name: path.read_bytes() for pattern in CARD_FILES for path in BUNDLE.glob(pattern)}
+    save(model, M3FMProcessor.from_pretrained(BUNDLE, trust_remote_code=False), folder, card)
 
 
 def load_backbone(name: str, config: Any) -> Any:

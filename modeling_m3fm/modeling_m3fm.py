@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from transformers import AutoModel, Cache, GenerationMixin, PreTrainedModel
+from transformers import AutoModel, Cache, GenerationMixin
 from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput
@@ -19,15 +19,8 @@ from .errors import UnreadableImageError
 from .heads import FindingHead, InputGate, Patches, PatchHead
 from .losses import info_nce, language_loss
 from .readings import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
+from .saving import SelfContainedModel
 from .search import search
-
-# Each class writes its own entry when it is saved. A folder needs them all.
-AUTO_MAP = {
-    "AutoConfig": "configuration_m3fm.M3FMConfig",
-    "AutoModel": "modeling_m3fm.M3FMForReportGeneration",
-    "AutoModelForImageTextToText": "modeling_m3fm.M3FMForReportGeneration",
-    "AutoModelForZeroShotImageClassification": "modeling_m3fm.M3FMModel",
-}
 
 
 @dataclass
@@ -50,7 +43,7 @@ class M3FMReportOutput(ModelOutput):
     cache: Cache | None = None
 
 
-class M3FMPreTrainedModel(PreTrainedModel):
+class M3FMPreTrainedModel(SelfContainedModel):
     config_class = M3FMConfig
     base_model_prefix = "m3fm"
     input_modalities = ("image", "text")
@@ -68,19 +61,6 @@ class M3FMPreTrainedModel(PreTrainedModel):
         if isinstance(module, M3FMForReportGeneration):
             init.zeros_(module.joint_head.weight)
             init.zeros_(module.image_head.layout.weight)
-
-    @classmethod
-    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
-        """As in transformers, except that missing weights are an error and never a random start."""
-        wants_info = kwargs.pop("output_loading_info", False)
-        model, info = super().from_pretrained(pretrained_model_name_or_path, *args, output_loading_info=True, **kwargs)
-        if missing := sorted(info["missing_keys"]):
-            raise OSError(f"{pretrained_model_name_or_path}: {len(missing)} weights are missing, such as {missing[0]}")
-        return (model, info) if wants_info else model
-
-    def save_pretrained(self, *args: Any, **kwargs: Any) -> None:
-        self.config.auto_map = dict(AUTO_MAP)
-        super().save_pretrained(*args, **kwargs)
 
 
 class M3FMModel(M3FMPreTrainedModel):

@@ -1,5 +1,6 @@
 """The image processor and the tokenizer as one object."""
 
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,15 @@ class M3FMProcessor(ProcessorMixin):
 
     def __init__(self, image_processor: M3FMImageProcessor, tokenizer: M3FMTokenizer) -> None:
         super().__init__(image_processor, tokenizer)
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
+            raise ValueError(
+                f"{pretrained_model_name_or_path}: the tokenizer's files are truncated or damaged ({error})"
+            ) from None
 
     def __call__(
         self,

@@ -34,6 +34,11 @@ class M3FMTokenizer(TokenizersBackend):
             self._set_languages(encoded, [text] if isinstance(text, str) else text, lang)
         return encoded
 
+    def save_pretrained(self, *args: Any, **kwargs: Any) -> Any:
+        for key in ("dtype", "device_map"):  # `pipeline` hands the model's options to the processor too
+            self.init_kwargs.pop(key, None)
+        return super().save_pretrained(*args, **kwargs)
+
     def _set_languages(self, encoded: BatchEncoding, texts: Sequence[str], lang: str | Sequence[str] | None) -> None:
         """The post-processor starts each row with the first language's token. Put the row's own there."""
         ids = {name: self.convert_tokens_to_ids(token) for name, token in self.lang_tokens.items()}

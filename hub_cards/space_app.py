@@ -1,0 +1,11 @@
+"""A Space's `app.py`. The package and the checkpoint lie beside it."""
+
+from pathlib import Path
+
+from m3fm.demo.page import build_page
+from m3fm.inference.drafter import Drafter
+
+demo = build_page(Drafter(str(Path(__file__).parent / "model")))
+
+if __name__ == "__main__":
+    demo.launch()
