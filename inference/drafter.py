@@ -63,7 +63,7 @@ class Drafter:
             self.model, self.processor = load(self.name)
             device = device or (f"cuda:{os.environ.get('LOCAL_RANK', 0)}" if torch.cuda.is_available() else "cpu")
         try:
-            self.model.eval().to(device or self.model.device)
+            self.model = (self.model.to(device) if device else self.model).eval()
         except (RuntimeError, AssertionError) as error:
             raise ValueError(f"cannot use the device {device!r}: {str(error).splitlines()[0]}") from None
         self.batch_size = batch_size or (CPU_BATCH if self.model.device.type == "cpu" else GPU_BATCH)

@@ -18,6 +18,7 @@ from .decoder import M3FMDecoder
 from .errors import UnreadableImageError
 from .heads import FindingHead, InputGate, Patches, PatchHead
 from .losses import info_nce, language_loss
+from .precision import quick_products
 from .readings import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
 from .saving import SelfContainedModel
 from .search import search
@@ -88,7 +89,8 @@ class M3FMModel(M3FMPreTrainedModel):
 
     def vision_tokens(self, pixel_values: Tensor) -> Tensor:
         """The backbone's output as (rows, tokens, width), whether it is a transformer or a convolutional network."""
-        tokens = self.vision_model(pixel_values.to(self.token_mean)).last_hidden_state
+        with quick_products(self.token_mean):
+            tokens = self.vision_model(pixel_values.to(self.token_mean)).last_hidden_state
         if tokens.ndim == 3:
             return tokens
         return tokens.flatten(2).mT if tokens.shape[1] == self.vision_width else tokens.flatten(1, 2)
@@ -186,7 +188,9 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
 
     def read_images(self, pixel_values: Tensor) -> M3FMReading:
         """One row an image. It refuses none: see the result's `readable`."""
-        return self.read_patches(self.m3fm.patches(self.m3fm.vision_tokens(pixel_values)))
+        patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
+        with quick_products(patches.grid):
+            return self.read_patches(patches)
 
     @torch.no_grad()
     def read(self, pixel_values: Tensor, study_sizes: Tensor | Sequence[int] | None = None) -> M3FMReading:
