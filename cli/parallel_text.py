@@ -1,14 +1,17 @@
 """`m3fm data compose` and `m3fm data translate`: make the parallel text that adds a language."""
 
 import argparse
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+MOST_DRAWS_A_REPORT = 10  # a draw that mentions no finding has no words
 
 
 def add_parsers(steps: Any) -> None:
     compose = steps.add_parser("compose", help="write model-written reports that cover all that a model can state")
     compose.add_argument("--model", metavar="NAME", help="default: the bundled checkpoint")
-    compose.add_argument("--count", type=int, default=3000, metavar="N")
+    compose.add_argument("--count", type=int, default=1200, metavar="N")
     compose.set_defaults(run=run_compose)
 
     translate = steps.add_parser("translate", help="add a language to a manifest, with a model run on this machine")
@@ -33,6 +36,7 @@ def _language(code: str) -> str:
 
 def run_compose(args: argparse.Namespace) -> int:
     from .. import M3FMConfig, default_checkpoint
+    from ..training.corpus import WRITABLE
     from ..training.manifest_store import to_dataset
     from ..training.manifest_writing import check_output, write_manifest
     from ..training.texts import composed_row
@@ -41,8 +45,11 @@ def run_compose(args: argparse.Namespace) -> int:
     if args.count < 1:
         raise ValueError("--count must be 1 or more")
     config = M3FMConfig.from_pretrained(args.model or default_checkpoint())
-    rows = (composed_row(config, 0, number, only_assessed=True) for number in range(args.count))
-    write_manifest(to_dataset(row | {"composed": "model-written"} for row in rows), args.output)
+    rows = (composed_row(config, 0, number, only_assessed=True) for number in range(MOST_DRAWS_A_REPORT * args.count))
+    if not any(set(names) & set(WRITABLE) for names in config.thresholds.values()):
+        raise ValueError(f"{args.model} states no finding, so there is nothing to compose")
+    worded = islice((row for row in rows if row["report_en"]), args.count)
+    write_manifest(to_dataset(row | {"composed": "model-written"} for row in worded), args.output)
     return 0
 
 

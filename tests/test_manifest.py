@@ -52,6 +52,12 @@ def test_gbk_is_refused_with_the_option_that_reads_it(tmp_path):
     assert read(tmp_path, PLAIN, saved_as="gbk", encoding="gb18030")[0]["report_zh"] == "两肺清晰, 心影不大。"
 
 
+def test_a_label_is_one_name_however_it_is_typed(tmp_path):
+    cells = ["œdème|mass", "œde\u0300me;ｍａｓｓ", '"Œdème\nMass"']
+    (tmp_path / "m.csv").write_text("image,labels\n" + "".join(f"a.png,{cell}\n" for cell in cells), "utf-8")
+    assert list(read_manifest(tmp_path / "m.csv")["labels"]) == [["mass", "œdème"]] * 3
+
+
 def test_one_column_keeps_its_commas(tmp_path):
     assert read(tmp_path, "Report export\nreport_en\nClear, age.\n")[0]["report_en"] == "Clear, age."
 

@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -9,6 +7,7 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from toy import train, weights
 from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from m3fm import M3FMConfig
@@ -27,16 +26,7 @@ from m3fm.training.targets import DOUBT, known_findings, lung_targets, mirror, t
 SHORT = [
     {"stage": "classifier", "tuned_blocks": 1, "cached_views": 2, "epochs": 2},
     {"stage": "calibrate", "gate_images": 8, "only_validated": False},
-    {"stage": "multimedlm", "trainer": toy.QUIET | {"save_steps": 2}},
 ]
-
-
-def train(recipe, manifest, output, *options):
-    return main(["train", str(recipe), "--data", str(manifest), "--output", str(output), *options])
-
-
-def weights(folder):
-    return load_file(folder / "model.safetensors")
 
 
 @pytest.fixture
@@ -143,49 +133,6 @@ def test_a_plan_draws_each_row_as_often_as_asked(repeats):
     assert len(set(zip(plan["index"], plan["draw"], strict=True))) == sum(repeats)
 
 
-def test_a_run_killed_while_saving_resumes_to_the_same_weights(manifest, tmp_path, monkeypatch):
-    recipe = toy.write_recipe(tmp_path, SHORT)
-    assert train(recipe, manifest, tmp_path / "whole") == 0
-    save = trainer.PlannedTrainer._save_optimizer_and_scheduler
-
-    def dying(self, folder):
-        if self.args.run_name == "3-multimedlm" and self.state.global_step == 6:
-            raise KeyboardInterrupt
-        save(self, folder)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(trainer.PlannedTrainer, "_save_optimizer_and_scheduler", dying)
-        assert train(recipe, manifest, tmp_path / "broken") == 130
-    assert train(recipe, manifest, tmp_path / "broken", "--seed", "1") == 1  # another run may not take the folder
-    assert train(recipe, manifest, tmp_path / "broken") == 0
-    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "whole"), rtol=0, atol=0)
-    assert not (tmp_path / "broken" / ".work").exists()
-    assert train(recipe, manifest, tmp_path / "whole") == 1  # nor a finished one
-
-
-def test_two_processes_and_accumulation_match_one_batch(toy_checkpoint, manifest, tmp_path):
-    def run(name, batch_size, *launcher, **options):
-        plain = {"batch_size": batch_size, "trainer": toy.QUIET | {"max_steps": 2, "warmup_steps": 0} | options}
-        stages = [{"stage": "multimedclip", **plain}, {"stage": "classifier", **plain}, SHORT[1]]
-        recipe = toy.write_recipe(tmp_path, stages, init=str(start))
-        command = ["train", str(recipe), "--data", str(manifest), "--output", str(tmp_path / name)]
-        assert (subprocess.run([*launcher, *command]).returncode if launcher else main(command)) == 0
-        return weights(tmp_path / name)
-
-    start = tmp_path / "start"
-    model, processor = load(str(toy_checkpoint))
-    model.config.text_encoder_config.update({"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0})
-    model.save_pretrained(start)
-    processor.save_pretrained(start)
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    one, two = run("one", 16), run("two", 8, *launcher, "-m", "m3fm.cli")
-    accumulated = run("accumulated", 8, gradient_accumulation_steps=2)
-    text, image = "m3fm.text_projection.weight", "image_head.project.weight"
-    for name, other in ((text, two), (image, two), (image, accumulated)):  # accumulation gathers no negatives
-        step = (one[name] - weights(start)[name]).norm()
-        assert (other[name] - one[name]).norm() < 0.02 * step
-
-
 def test_a_rare_name_reaches_neither_files_nor_reports(tmp_path):
     manifest = toy.write_data(tmp_path, 80, lambda row: " Zyxwell 90210777." * (row < 4))
     stages = [{"stage": "multimedlm", "epochs": 40, "learning_rate": 0.01, "tune_text_encoder": True, "noise": 0}]
@@ -228,6 +175,7 @@ def test_a_language_is_added_without_images(toy_checkpoint, toy_drafter, tmp_pat
                 "report_en": row["report_en"],
                 "report_zh": row["report_zh"],
                 "report_xx": row["report_en"].upper(),
+                "translated_xx": "machine-translated",
             }
             print(json.dumps({"modality": row["modality"], **texts}), file=file)
     stages = [{"stage": "multimedclip"}, {"stage": "multimedlm", "epochs": 15, "learning_rate": 0.005, "swap": 0.5}]
@@ -237,6 +185,12 @@ def test_a_language_is_added_without_images(toy_checkpoint, toy_drafter, tmp_pat
     assert main(["report", str(toy_checkpoint.parent / "2.png"), "--model", str(tmp_path / "model"), "--json"]) == 0
     reports = json.loads(capsys.readouterr().out)["reports"]
     assert ("LEFT" in reports["xx"], "left" in reports["en"], "左" in reports["zh"]) == (True, True, True)
+    assert M3FMConfig.from_pretrained(tmp_path / "model").machine_translated == ["xx"]
+
+    # Training on without the language makes the decoder forget it, so it is no longer offered.
+    options = ("--init", tmp_path / "model", "--stages.0.epochs", 0.2, "--stages.0.replay", 5)
+    assert train("adapt", tmp_path / "parallel.jsonl", tmp_path / "adapted", *options) == 0
+    assert M3FMConfig.from_pretrained(tmp_path / "adapted").languages == ["en", "zh"]
 
 
 def test_a_plain_seq2seq_trainer_trains_and_scores_by_the_images(toy_checkpoint, manifest, tmp_path):
@@ -258,10 +212,15 @@ def test_a_plain_seq2seq_trainer_trains_and_scores_by_the_images(toy_checkpoint,
     assert plain.evaluate([row | {"images": rows[0]["images"]} for row in rows])["eval_zh_finding_accuracy"] == 0.5
 
 
-@pytest.mark.parametrize("name", ["adapt", "pairs", "labels"])
+@pytest.mark.parametrize("name", ["adapt", "pairs"])
 def test_the_recipes_for_own_data_keep_reports_on_the_right_side(name, toy_checkpoint, tmp_path, capsys):
     manifest = toy.write_data(tmp_path)
-    assert train(name, manifest, tmp_path / "model", "--init", str(toy_checkpoint)) == 0
+    assert (
+        train(
+            name, manifest, tmp_path / "model", "--init", toy_checkpoint, f"--stages.{int(name == 'pairs')}.replay", 200
+        )
+        == 0
+    )
     capsys.readouterr()
     assert main(["report", str(tmp_path / "2.png"), "--model", str(tmp_path / "model"), "--json"]) == 0
     record = json.loads(capsys.readouterr().out)

@@ -6,7 +6,9 @@ import random
 import numpy as np
 import yaml
 from PIL import Image
+from safetensors.torch import load_file
 
+from m3fm.cli import main
 from m3fm.processing.lexicon import State
 from m3fm.training.corpus import compose
 
@@ -61,7 +63,7 @@ def write_data(folder, count=160, extra_text=lambda row: ""):
     return folder / "manifest.csv"
 
 
-def write_recipe(folder, stages=STAGES, **changes):
+def write_recipe(folder, stages=STAGES, name="recipe", **changes):
     recipe = {
         "model": {"config": CONFIG},
         "findings": {"ct": FINDINGS, "cxr": [*FINDINGS, "effusion"]},
@@ -70,5 +72,29 @@ def write_recipe(folder, stages=STAGES, **changes):
         "text": {"new_tokens": 340, "min_patients": 5},
         "stages": [stage if stage["stage"] == "calibrate" else {"trainer": QUIET} | stage for stage in stages],
     }
-    (folder / "recipe.yaml").write_text(yaml.safe_dump(recipe | changes), "utf-8")
-    return folder / "recipe.yaml"
+    (folder / f"{name}.yaml").write_text(yaml.safe_dump(recipe | changes), "utf-8")
+    return folder / f"{name}.yaml"
+
+
+def write_labels(folder, count):
+    """Radiographs without reports or splits. `left_spot` is a label that the toy model lacks."""
+    lines = ["image,labels,patient,modality"]
+    for row in range(count):
+        left, right = row % 2, row % 4 > 1
+        chest("cxr", left, right, 1000 + row).save(folder / f"{row}.png")
+        labels = "|".join(["left_spot"] * left + ["opacity"] * (left or right)) or "No Finding"
+        lines.append(f"{row}.png,{labels},{row},cxr")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    return folder / "labels.csv"
+
+
+def command(recipe, manifest, output, *options):
+    return [str(word) for word in ("train", recipe, "--data", manifest, "--output", output, *options)]
+
+
+def train(*arguments):
+    return main(command(*arguments))
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")

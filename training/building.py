@@ -14,7 +14,7 @@ from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.lexicon import LESIONS, QUALIFIERS
 from ..processing.processing_m3fm import M3FMProcessor
 from .growth import grow_findings, resize_vocabulary
-from .recipe import Recipe
+from .recipe import Classifier, Recipe
 from .sources import column, equals
 from .vocabulary import byte_tokenizer
 
@@ -90,5 +90,6 @@ def starting_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGenerati
     for kind, names in findings_of(recipe, rows).items():
         if kind not in findings:
             raise ValueError(f"{recipe.init} reads no {kind}: train a new model, without 'init'")
-        findings[kind] += [name for name in names if name not in findings[kind]]
+        if any(isinstance(stage, Classifier) for stage in recipe.stages):  # or their scores would be random
+            findings[kind] += [name for name in names if name not in findings[kind]]
     return grow_findings(model, findings) if findings != model.config.findings else model, processor

@@ -22,7 +22,8 @@ CROSS_FITTED = "cross-fitted.safetensors"
 DRAWS_A_FIT = 1000  # keeps apart the views that each fold sees
 
 
-def classifier(run: Run, stage: Classifier, folder: Path) -> Figures:
+def classifier(run: Run, stage: Classifier, folder: Path, only_outputs: bool = False) -> Figures:
+    """With `only_outputs`, the layers that findings share stay as they are."""
     shares = np.ones(len(run.rows))
     for kind, share in stage.modalities.items():
         shares[equals(run.rows, "modality", kind)] = share
@@ -33,8 +34,9 @@ def classifier(run: Run, stage: Classifier, folder: Path) -> Figures:
     if stage.cross_fit:
         figures = _cross_fit(run, stage, bank, folder, train, repeats)
     else:
-        figures = _fit(run, stage, bank, folder, train, val, repeats)
-    fit_layout(run, train, stage.layout_views)
+        figures = _fit(run, stage, bank, folder, train, val, repeats, only_outputs=only_outputs)
+    has_views = not (stage.tuned_blocks or stage.image_size) and stage.cached_views >= 2 * stage.layout_views
+    fit_layout(run, train, stage.layout_views, bank if has_views else None)
     return figures
 
 
@@ -47,9 +49,11 @@ def _fit(
     val: np.ndarray,
     repeats: np.ndarray,
     first_draw: int = 0,
+    only_outputs: bool = False,
 ) -> Figures:
     model = run.model
-    local = [parameter for name, parameter in model.image_head.named_parameters() if not name.startswith("layout.")]
+    head = model.image_head.value_and_score if only_outputs else model.image_head
+    local = [parameter for name, parameter in head.named_parameters() if not name.startswith("layout.")]
     patches = next(run.patches(bank, train[:1]))[1].grid.shape[1]
     return fit(
         ClassifierObjective(model, bank.split, stage),

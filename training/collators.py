@@ -1,7 +1,7 @@
 """Turn a plan's draws into each objective's batch."""
 
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from .context import Run
 from .image_bank import ImageBank, box_mask
 from .sources import Row
 from .targets import as_vector, known_findings, lung_targets, mirror, text_states, training_targets
-from .texts import Writings, caption, composed_row
+from .texts import caption, composed_row
 from .trainer import Draws
 
 Batch = dict[str, Any]
@@ -124,18 +124,29 @@ class AlignmentCollator(Collator):
 
 @dataclass
 class ReportCollator(Collator):
-    """An index is `row * len(languages) + language`. With a `bank`, the row's image comes too."""
+    """
+    An index is `row * len(languages) + language`. With a `bank`, the row's image comes too.
 
-    writings: Writings
+    With `denials`, a real report that is silent on a finding which reports rule out comes with the state `ABSENT`, as
+    an image would. Otherwise that state would call up the wording of the composed reports.
+    """
+
+    text_of: Callable[[Row, str], str]
     languages: Sequence[str]
     bank: ImageBank | None = None
+    denials: bool = False
 
     def __call__(self, draws: Draws) -> Batch:
         config = self.run.model.config
         indices, columns = np.divmod([draw["index"] for draw in draws], len(self.languages))
         rows, langs = self.rows(indices.tolist(), only_assessed=True), [self.languages[column] for column in columns]
-        texts = [self.writings.of(row, lang) for row, lang in zip(rows, langs, strict=True)]
+        texts = [self.text_of(row, lang) for row, lang in zip(rows, langs, strict=True)]
         states = [text_states(*report, config) for report in zip(rows, texts, langs, strict=True)]
+        for row, own in zip(rows, states, strict=True):
+            if self.denials and "composed" not in row:
+                kind = row["modality"]
+                for name in config.thresholds.get(kind, {}).keys() & config.denied.get(kind, ()):
+                    own[config.finding_names.index(name)] = own[config.finding_names.index(name)] or State.ABSENT
         input_ids = self.tokens(texts, langs)
         unwritten = (input_ids == config.pad_token_id) | torch.tensor([not text for text in texts])[:, None]
         batch = {

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 import torch
 from datasets import Dataset
 
@@ -36,10 +35,6 @@ class Run:
         self.imaged = has(self.rows, "images") & ~self.lateral
         self.repeats = np.array([source.repeat for source in self.recipe.sources])[column(self.rows, "source")]
 
-    def first_images(self) -> list[str | None]:
-        """A row's first image stands for its study."""
-        return [paths[0] if paths else None for paths in pc.list_slice(column(self.rows, "images"), 0, 1).to_pylist()]
-
     def split(self, usable: np.ndarray, needs: str) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the usable training rows and validation rows."""
         if not (usable & self.training).any():
@@ -53,7 +48,7 @@ class Run:
         processor = copy.copy(self.processor.image_processor)
         processor.image_size = stage.image_size or processor.image_size
         folder = self.work if stage.cached_views else None
-        bank = ImageBank(vision, processor, self.first_images(), views, self.recipe.seed, folder)
+        bank = ImageBank(vision, processor, self.rows, views, self.recipe.seed, folder)
         if not self.model.m3fm.token_mean.any():
             self._standardise(bank)
         return bank

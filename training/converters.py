@@ -78,12 +78,12 @@ def convert(
         raise ValueError(f"{folder} is damaged or not in the layout {layout}: {error!r}") from error
 
 
-def draw_split(patient: str, seed: int, with_test: bool = True) -> str:
+def draw_split(patient: str, seed: int, with_test: bool = True, val_share: float = VAL_SHARE) -> str:
     """A split that depends on the patient and the seed alone, so more data moves nobody."""
     draw = int.from_bytes(hashlib.sha256(f"{seed}:{patient}".encode()).digest()[:8]) / 2**64
-    if draw < VAL_SHARE:
+    if draw < val_share:
         return "val"
-    return "test" if with_test and draw < VAL_SHARE + TEST_SHARE else "train"
+    return "test" if with_test and draw < val_share + TEST_SHARE else "train"
 
 
 def _check_options(layout: str, options: Cells) -> None:

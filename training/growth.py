@@ -1,8 +1,7 @@
 """Give a trained model more findings, tokens or languages, keeping what it knows."""
 
 import copy
-
-import torch
+from collections.abc import Collection
 
 from ..configuration_m3fm import M3FMConfig
 from ..modeling_m3fm import M3FMForReportGeneration
@@ -10,6 +9,8 @@ from ..readings import STATE_COUNT
 from .context import Run
 from .texts import vocabulary_text
 from .vocabulary import grow_tokenizer
+
+SCORING = ("image_head.", "joint_head.", "calibration_")
 
 
 def _axes(config: M3FMConfig) -> dict[str, tuple[int, list[tuple]]]:
@@ -22,24 +23,42 @@ def _axes(config: M3FMConfig) -> dict[str, tuple[int, list[tuple]]]:
         "image_head.layout.": (0, list(pairs)),
         "joint_head.": (0, list(pairs)),
         "embedding_head.": (0, list(names)),
-        "calibration_": (1, list(names)),
+        "calibration_": (0, list(pairs)),
         "decoder.condition_bias.": (1, [*((kind, "modality") for kind in config.modalities), *states]),
     }
 
 
+def _copy_by_finding(
+    old: M3FMForReportGeneration, new: M3FMForReportGeneration, only_scores_of: Collection[str] | None = None
+) -> None:
+    """Copy the places that both models have."""
+    before, after, weights = _axes(old.config), _axes(new.config), new.state_dict()
+    for key, tensor in old.state_dict().items():
+        prefix = next((prefix for prefix in before if key.startswith(prefix)), None)
+        if prefix is None or not (only_scores_of is None or key.startswith(SCORING)):
+            continue
+        source, target = (t.view(-1) if prefix == "calibration_" else t for t in (tensor, weights[key]))
+        (axis, places), new_places = before[prefix], after[prefix][1]
+        for index, place in enumerate(places):
+            if place in new_places and (only_scores_of is None or place[-1] in only_scores_of):
+                target.select(axis, new_places.index(place)).copy_(source.select(axis, index))
+
+
 def grow_findings(old: M3FMForReportGeneration, findings: dict[str, list[str]]) -> M3FMForReportGeneration:
+    """A copy that scores `findings`: more than `old`, or fewer. If it loses a modality, its gate is untrained."""
     config = copy.deepcopy(old.config)
     config.findings = findings
-    new = M3FMForReportGeneration(config)
+    new = M3FMForReportGeneration(config).to(old.device)
     new.decoder.condition_bias.weight.data.zero_()  # a new finding leaves reports as they were until they are trained
-    before, after, weights = _axes(old.config), _axes(config), new.state_dict()
-    for key, tensor in old.state_dict().items():
-        if prefix := next((prefix for prefix in before if key.startswith(prefix)), None):
-            axis, places = after[prefix]
-            weights[key].index_copy_(axis, torch.tensor([places.index(p) for p in before[prefix][1]]).long(), tensor)
-        else:
-            weights[key].copy_(tensor)
+    apart = (*_axes(config), *(("gate.",) if config.modalities != old.config.modalities else ()))
+    new.load_state_dict({key: t for key, t in old.state_dict().items() if not key.startswith(apart)}, strict=False)
+    _copy_by_finding(old, new)
     return new
+
+
+def copy_scores(old: M3FMForReportGeneration, new: M3FMForReportGeneration, names: Collection[str]) -> None:
+    """Make `new` score these findings as `old` does. The two must be alike below their last layers."""
+    _copy_by_finding(old, new, names)
 
 
 def resize_vocabulary(model: M3FMForReportGeneration, size: int) -> None:
@@ -55,5 +74,7 @@ def learn_vocabulary(run: Run) -> None:
     if languages := [lang for lang in run.recipe.languages if untrained or lang not in old.lang_tokens]:
         new = grow_tokenizer(old, vocabulary_text(run, languages), languages, text.new_tokens, text.min_patients)
         run.processor.tokenizer = new
-        run.model.config.lang_token_ids = {lang: new.convert_tokens_to_ids(t) for lang, t in new.lang_tokens.items()}
         resize_vocabulary(run.model, len(new))
+    tokenizer = run.processor.tokenizer
+    for lang in run.recipe.languages:
+        run.model.config.lang_token_ids[lang] = tokenizer.convert_tokens_to_ids(tokenizer.lang_tokens[lang])

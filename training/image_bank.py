@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from datasets import Dataset
 from torch import Tensor
 from tqdm import tqdm
 
@@ -14,31 +15,33 @@ from ..processing.geometry import content_box
 from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.reading import read_grey
 from .augmentation import View
+from .sources import column, fingerprint
 from .trainer import processes
 from .vision import VisionSplit
 
 CHUNK = 8
+MOST_CACHED_VIEWS = 20_000  # 4 GB for DINOv2-small, all of it computed before the first step
 
 
 class ImageBank:
     """
-    `views[i]` views of `paths[i]` are computed once and kept in `folder`. With no folder, or nothing frozen, each
-    draw is a new view, read from the file.
+    `views[i]` views of row `i`'s first image are computed once and kept in `folder`. With no folder, nothing frozen
+    or too many views, each draw is a new view, read from the file.
     """
 
     def __init__(
         self,
         split: VisionSplit,
         processor: M3FMImageProcessor,
-        paths: Sequence[str | None],
+        rows: Dataset,
         views: np.ndarray,
         seed: int,
         folder: Path | None,
     ) -> None:
-        self.split, self.processor, self.paths, self.views, self.seed = split, processor, paths, views, seed
+        self.split, self.processor, self.rows, self.views, self.seed = split, processor, rows, views, seed
         self.starts = np.cumsum(views) - views
         self.cache: np.ndarray | None = None
-        if folder and not split.all_tuned:
+        if folder and not split.all_tuned and views.sum() <= MOST_CACHED_VIEWS:
             path = folder / f"features-{self._fingerprint()}.npy"
             with processes().main_process_first():
                 if not path.exists():
@@ -46,7 +49,8 @@ class ImageBank:
             self.cache = np.load(path, mmap_mode="r")
 
     def _fingerprint(self) -> str:
-        digest = hashlib.sha256(repr((list(self.paths), self.views.tolist(), self.seed, self.processor)).encode())
+        paths = fingerprint(self.rows.select_columns("images"))
+        digest = hashlib.sha256(repr((paths, self.seed, self.processor)).encode() + self.views.tobytes())
         for parameter in self.split.frozen_parameters():
             digest.update(parameter.detach().float().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]
@@ -63,7 +67,8 @@ class ImageBank:
         partial.rename(path)
 
     def _compute(self, slots: Sequence[tuple[int, int]]) -> Tensor:
-        squares = {image: self.processor.square(self.paths[image]) for image in {image for image, _ in slots}}
+        paths = column(self.rows, "images")
+        squares = {image: self.processor.square(paths[image][0].as_py()) for image in {image for image, _ in slots}}
         views = np.stack([View.draw(self.seed, image, number).apply(squares[image]) for image, number in slots])
         return self.split.bottom(torch.from_numpy(self.processor.pixel_values(views)))
 

@@ -6,6 +6,7 @@ from sklearn.linear_model import Ridge
 
 from .collators import Collator
 from .context import Run
+from .image_bank import ImageBank
 from .recipe import Seeing
 from .sources import equals
 
@@ -15,14 +16,19 @@ PENALTY = 2.0  # for each standardised feature and view
 
 
 @torch.no_grad()
-def fit_layout(run: Run, train: np.ndarray, views: int) -> None:
-    """It learns from the plain image and `views - 1` random ones, and only from labels that are not assumed."""
+def fit_layout(run: Run, train: np.ndarray, views: int, ready: ImageBank | None = None) -> None:
+    """
+    It learns from the plain image and `views - 1` random ones, and only from labels that are not assumed.
+
+    `ready` is a bank that has those views already.
+    """
     own = train[equals(run.rows, "modality", MODALITY)[train]]
     own = np.sort(np.random.default_rng(run.recipe.seed).permutation(own)[:MOST_IMAGES])
     if not views or len(own) < 2:
         return
     head, collator = run.model.image_head, Collator(run)
-    banks = [run.image_bank(Seeing(cached_views=int(not view and len(own) < MOST_IMAGES))) for view in range(views)]
+    cached = [int(not view and len(own) < MOST_IMAGES) for view in range(views)]
+    banks = [ready or run.image_bank(Seeing(cached_views=count)) for count in cached]
     batches = (batch for view, bank in enumerate(banks) for batch in run.patches(bank, own, 2 * view))
     cells = torch.cat([head.cells(patches).float().cpu() for _, patches in batches]).numpy()
     mean, scale = cells.mean(0), cells.std(0).clip(min=1e-3)

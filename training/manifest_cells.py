@@ -22,6 +22,7 @@ VERSION_COLUMN = "manifest_version"
 NO_FINDING = "no_finding"
 BOX_SIDES = ("x", "y", "width", "height")
 OLDEST = 130
+UNPACKED = "m3fm-images-"
 
 # `report_id` and `report_no` number the reports; Indonesian and Norwegian are `ind` and `nor`.
 REPORT_COLUMN = re.compile(r"report_(?!(?:id|no|nr|num|uid|url|txt)$)[a-z]{2,3}")
@@ -85,7 +86,7 @@ def _items(value: Any, separators: str) -> list[str]:
 
 
 def label_names(value: Any) -> list[str]:
-    names = {snake_case(item) for item in _items(value, "[|;,，；、]")} - {""}
+    names = {snake_case(item) for item in _items(value, "[|;,，；、\n]")} - {""}
     if any(name.replace("_", "").isdigit() or name in ("true", "false", "yes", "no") for name in names):
         raise ValueError("must name findings, as in 'effusion|nodule' or 'No Finding', not hold numbers or yes and no")
     return sorted({NO_FINDING if name in NORMAL else name for name in names})
@@ -125,7 +126,7 @@ def _version(value: Any) -> None:
 @cache
 def _unpacked_images() -> "tempfile.TemporaryDirectory[str]":
     """A private folder for images that were stored inside a table. It is removed when the process ends."""
-    return tempfile.TemporaryDirectory(prefix="m3fm-images-")
+    return tempfile.TemporaryDirectory(prefix=UNPACKED)
 
 
 def _unpack(image: Cells) -> str | None:

@@ -46,10 +46,14 @@ def to_dataset(records: Iterable[Cells]) -> Dataset:
             names = dict.fromkeys([*TYPES, *(name for record in batch for name in record)])
             yield pa.Table.from_pylist(batch, pa.schema((name, TYPES.get(name, pa.string())) for name in names))
 
-    table = _spill(batches())
+    table = spill(batches())
     if table["absent"].null_count:
-        absent = _spill(_implied_absent(table, sorted(seen - {NO_FINDING})))
+        absent = spill(_implied_absent(table, sorted(seen - {NO_FINDING})))
         table = table.set_column(table.column_names.index("absent"), "absent", absent["absent"])
+    return as_dataset(table)
+
+
+def as_dataset(table: pa.Table) -> Dataset:
     return Dataset(table, fingerprint=uuid.uuid4().hex)  # without a fingerprint, it would hash a copy of the table
 
 
@@ -62,7 +66,7 @@ def _implied_absent(table: pa.Table, seen: list[str]) -> Iterator[pa.Table]:
         yield pa.table({"absent": pa.array(filled, NAMES)})
 
 
-def _spill(tables: Iterable[pa.Table]) -> pa.Table:
+def spill(tables: Iterable[pa.Table]) -> pa.Table:
     """Join tables on disk. Each is a stream of its own, since later ones may bring new columns."""
     with tempfile.TemporaryFile() as file:
         starts = []

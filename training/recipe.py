@@ -49,6 +49,7 @@ class Source(Section):
     where: dict[str, str] = {}
     drop: list[str] = []
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
+    val_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     assume_absent: list[str] = []
     repeat: PositiveFloat = 1.0
 
@@ -111,6 +112,13 @@ class Calibrate(Section):
     gate_images: PositiveInt = 400
 
 
+class Labels(Fitted):
+    stage: Literal["labels"]
+    cached_views: NonNegativeInt = 4
+    layout_views: NonNegativeInt = 2
+    only_validated: bool = True
+
+
 class MultiMedCLIP(Seeing):
     stage: Literal["multimedclip"]
     contrastive_weight: NonNegativeFloat = 1.0
@@ -127,6 +135,7 @@ class MultiMedLM(Fitted):
     swap: Share = 0.0
     composed: NonNegativeInt = 0
     replay: NonNegativeInt = 0
+    skip: list[str] = []
     tune_text_encoder: bool = False
 
 
@@ -139,7 +148,9 @@ class FineTune(Seeing):
     languages: list[str] | None = None
 
 
-Stage = Annotated[Classifier | Calibrate | MultiMedCLIP | MultiMedLM | FineTune | Joint, Field(discriminator="stage")]
+Stage = Annotated[
+    Classifier | Calibrate | Labels | MultiMedCLIP | MultiMedLM | FineTune | Joint, Field(discriminator="stage")
+]
 
 
 class Recipe(Section):
@@ -157,7 +168,18 @@ class Recipe(Section):
     text: Text = Text()
     sources: Annotated[list[Source], Field(min_length=1)] = [Source()]
     stages: Annotated[list[Stage], Field(min_length=1)]
+    encoding: str = "utf-8-sig"
     allow_leak: bool = False
+
+    @model_validator(mode="after")
+    def _labels_extend_a_model(self) -> Self:
+        kinds = [stage.stage for stage in self.stages]
+        if "labels" in kinds and (not self.init or {"classifier", "calibrate"} & set(kinds)):
+            raise ValueError(
+                "a 'labels' stage adds to the model that 'init' names, in place of 'classifier' and 'calibrate'. "
+                "The recipe 'classifier' trains a new model"
+            )
+        return self
 
     @model_validator(mode="after")
     def _calibrated_last(self) -> Self:
@@ -197,6 +219,7 @@ def read_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         values = yaml.safe_load(path.read_bytes())
         if not isinstance(values, dict):
             raise ValueError("a recipe is a mapping of keys to values")
+        values.setdefault("sources", [{}])
         words = [part for word in overrides for part in (word.split("=", 1) if word.startswith("--") else [word])]
         if len(words) % 2 or not all(key.startswith("--") for key in words[::2]):
             raise ValueError(f"overrides are '--key value' pairs, not: {' '.join(overrides)}")

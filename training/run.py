@@ -18,17 +18,20 @@ from .building import starting_model
 from .calibration import calibrate
 from .classifier import classifier
 from .context import Run
+from .labels import labels
+from .promises import check_enough_data, declare_languages
 from .recipe import Recipe
 from .sources import fingerprint, load_sources
-from .trainer import processes
+from .trainer import COMPLETE, processes
 
 logger = logging.getLogger(__name__)
 
 RECORD = "training.json"
-WORK = ".work"
+WORK, SPENT = ".work", ".spent"
 STAGES: dict[str, Callable[[Run, Any, Path], stages.Figures]] = {
     "classifier": classifier,
     "calibrate": calibrate,
+    "labels": labels,
     "multimedclip": stages.multimedclip,
     "multimedlm": stages.multimedlm,
     "finetune": stages.finetune,
@@ -39,6 +42,7 @@ STAGES: dict[str, Callable[[Run, Any, Path], stages.Figures]] = {
 def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False) -> Path:
     """Train, and leave a checkpoint in `output`: a new or empty folder, or that of this same run, unfinished."""
     state, work = processes(), output / WORK
+    shutil.rmtree(output / SPENT, ignore_errors=True)  # of a run that was killed while it cleared up
     if output.exists() and any(output.iterdir()) and not work.is_dir():
         raise ValueError(f"{output} is not empty, and holds no unfinished run: choose another --output")
     rows = load_sources(recipe, data)
@@ -58,15 +62,16 @@ def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False) -> 
         raise ValueError(f"another run is writing to {output}") from None
     state.wait_for_everyone()
     if state.is_main_process and not keep_work:
-        shutil.rmtree(work)
+        shutil.rmtree(work.rename(output / SPENT))  # half of it must not pass for an unfinished run
     return output
 
 
 def _claim(path: Path, claim: dict[str, Any]) -> None:
-    """Stages that have not begun may change. Anything else makes it another run."""
+    """Stages that have saved nothing yet may change. Anything else makes it another run."""
     if path.exists():
         before = json.loads(path.read_text("utf-8"))
-        begun = max((int(folder.name.split("-")[0]) for folder in path.parent.glob("[0-9]*-*")), default=0)
+        saved = [*path.parent.glob("[0-9]*-*/done"), *path.parent.glob(f"[0-9]*-*/**/{COMPLETE}")]
+        begun = max((int(file.relative_to(path.parent).parts[0].split("-")[0]) for file in saved), default=0)
         old, new = ({**c, "recipe": {**c["recipe"], "stages": c["recipe"]["stages"][:begun]}} for c in (before, claim))
         if begun and old != new:
             raise ValueError(f"{path.parents[1]} holds a run of another recipe or other data: choose another --output")
@@ -86,7 +91,10 @@ def _run_stages(recipe: Recipe, rows: Dataset, work: Path) -> Path:
             set_seed(recipe.seed)
             model, processor = load(str(last)) if last else starting_model(recipe, rows)
             run = Run(recipe, rows, model.to(state.device), processor, work)
+            check_enough_data(run)
             figures = STAGES[stage.stage](run, stage, folder)
+            if number == len(recipe.stages):
+                declare_languages(run)
             if state.is_main_process:
                 done = json.loads((last / RECORD).read_text("utf-8"))["stages"] if last else []
                 done.append(

@@ -1,6 +1,8 @@
 """Join a recipe's sources into one table of training and validation rows. Test rows are left behind here."""
 
 import hashlib
+import logging
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,19 +10,26 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from datasets import Dataset, concatenate_datasets
+from datasets import Dataset
 
+from .check_faults import SPLITS
 from .checks import cheap_faults
 from .converters import convert, draw_split
 from .manifest import read_manifest
+from .manifest_cells import UNPACKED
+from .manifest_store import BATCH, as_dataset, spill
 from .recipe import Recipe, Source
 
+logger = logging.getLogger(__name__)
+
 Row = dict[str, Any]
-COLUMNS = ("images", "labels", "absent", "boxes", "modality", "view", "patient", "split")
+COLUMNS = ("images", "labels", "absent", "boxes", "modality", "view", "patient", "split", "source")
+MOST_VALIDATION_ROWS = 10_000  # of one source
 
 
 def column(rows: Dataset, name: str) -> pa.ChunkedArray:
-    return rows.with_format("arrow", columns=[name])[:][name]
+    """Not a copy, and so not for the result of `Dataset.select`, whose table still has every row."""
+    return rows.data.column(name)
 
 
 def equals(rows: Dataset, name: str, value: str) -> np.ndarray:
@@ -44,57 +53,92 @@ def each(rows: Dataset, indices: np.ndarray) -> Iterator[Row]:
 def _put(rows: Dataset, name: str, values: pa.Array | pa.ChunkedArray) -> Dataset:
     table = rows.data.table
     table = table.drop_columns([name]) if name in table.column_names else table
-    return Dataset(table.append_column(name, values).replace_schema_metadata(), fingerprint=rows._fingerprint)
+    return as_dataset(table.append_column(name, values).replace_schema_metadata())
 
 
-def _load(source: Source, number: int, recipe: Recipe, data: Path) -> Dataset:
-    path = data / source.path
-    rows = convert(source.layout, path, **source.options) if source.layout else read_manifest(path, **source.options)
+def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
+    options = {"encoding": recipe.encoding} | source.options
+    if not source.layout and len(options) > 1:
+        raise ValueError(f"{path}: a manifest's only option is 'encoding'; the others need a layout")
+    rows = convert(source.layout, path, **options) if source.layout else read_manifest(path, **options)
     if faults := [fault for fault in cheap_faults(rows) if fault.kind != "leak" or not recipe.allow_leak]:
         advice = " If the leak is meant, pass --allow_leak true." if any(f.kind == "leak" for f in faults) else ""
         raise ValueError(f"{path}: {faults[0]} ({len(faults)} in all; `m3fm data check` lists them).{advice}")
     if unknown := [name for name in [*source.where, *source.drop] if name not in rows.column_names]:
         raise ValueError(f"{path} has no column '{unknown[0]}'")
+    return rows
 
-    patients = [f"row {row}" if p is None else p for row, p in enumerate(column(rows, "patient").to_pylist())]
-    splits = column(rows, "split").to_pylist()
-    known = {patient: split for patient, split in zip(patients, splits, strict=True) if split}
-    drawn = [
-        s or known.get(p) or draw_split(p, recipe.seed, with_test=False) for p, s in zip(patients, splits, strict=True)
-    ]
-    rows = _put(rows, "split", pa.array(drawn))
-    rows = _put(rows, "patient", pa.array([f"{source.path}:{patient}" for patient in patients]))
+
+def _patients(rows: Dataset, path: Path) -> pa.DictionaryArray:
+    named = column(rows, "patient")
+    if named.null_count:
+        logger.warning("%s: %d rows name no patient, so each counts as another patient", path, named.null_count)
+        numbers = pa.array(np.arange(len(rows))).cast(pa.string())
+        named = pc.coalesce(named, pc.binary_join_element_wise("row", numbers, " "))
+    return named.combine_chunks().dictionary_encode()
+
+
+def _splits(rows: Dataset, patients: pa.DictionaryArray, seed: int, val_share: float) -> pa.Array:
+    """A row without a split takes its patient's, which is drawn if no row gives it."""
+    names, owners = pa.array(SPLITS), patients.indices.to_numpy()
+    given = pc.index_in(column(rows, "split"), names).fill_null(-1).to_numpy()
+    known = np.full(len(patients.dictionary), -1, np.int8)
+    known[owners[given >= 0]] = given[given >= 0]
+    for owner in np.flatnonzero(known < 0):
+        known[owner] = SPLITS.index(draw_split(patients.dictionary[owner].as_py(), seed, False, val_share))
+    return names.take(np.where(given >= 0, given, known[owners]))
+
+
+def _share_of_patients(among: np.ndarray, patients: pa.DictionaryArray, fraction: float, seed: int) -> np.ndarray:
+    """A smaller share is part of a larger one, whatever the order of the rows."""
+    owners = patients.indices.to_numpy()
+    everyone = np.unique(owners[among])
+    everyone = everyone[pc.sort_indices(patients.dictionary.take(everyone)).to_numpy()]
+    chosen = np.random.default_rng(seed).permutation(everyone)[: max(1, round(fraction * len(everyone)))]
+    return among & np.isin(owners, chosen)
+
+
+def _load(source: Source, number: int, recipe: Recipe, data: Path) -> Iterator[pa.Table]:
+    path = data / source.path
+    rows = _read(path, source, recipe)
+    patients = _patients(rows, path)
+    rows = _put(rows, "split", _splits(rows, patients, recipe.seed, source.val_share))
+    rows = _put(rows, "patient", pc.binary_join_element_wise(source.path, patients.dictionary_decode(), ":"))
     rows = _put(rows, "source", pa.repeat(number, len(rows)))
     rows = _put(rows, "modality", column(rows, "modality").fill_null(pa.scalar(source.modality, pa.string())))
     if column(rows, "modality").null_count:
         raise ValueError(f"{path}: some rows have no modality; add the column, or pass --sources.{number}.modality cxr")
 
-    training = equals(rows, "split", "train")
+    kept = equals(rows, "split", "train")
     for name, value in source.where.items():
-        training &= equals(rows, name, value)
+        kept &= equals(rows, name, value)
     if source.fraction < 1:
-        everyone = np.unique(np.array(patients)[training])
-        chosen = np.random.default_rng(recipe.seed).permutation(everyone)[
-            : max(1, round(source.fraction * len(everyone)))
-        ]
-        training &= np.isin(patients, chosen)
-    if not training.any():
+        kept = _share_of_patients(kept, patients, source.fraction, recipe.seed)
+    if not kept.any():
         raise ValueError(f"{path}: no row is left to train on")
+    validation = np.random.default_rng(recipe.seed).permutation(np.flatnonzero(equals(rows, "split", "val")))
+    validation = validation[:MOST_VALIDATION_ROWS]
+    logger.info("%s: %d rows to train on, %d to validate on", path, kept.sum(), len(validation))
+    kept[validation] = True
+
     for name in source.drop:
         rows = _put(rows, name, pa.nulls(len(rows), column(rows, name).type))
-    wanted = [*COLUMNS, "source", *(f"report_{lang}" for lang in recipe.languages)]
-    rows = rows.select_columns([name for name in wanted if name in rows.column_names])
-    return rows.select(np.flatnonzero(training | equals(rows, "split", "val")))
+    wanted = [*COLUMNS, *(f"{start}_{lang}" for start in ("report", "translated") for lang in recipe.languages)]
+    table = rows.data.table.select([name for name in wanted if name in rows.column_names]).replace_schema_metadata()
+    for start in range(0, len(table), BATCH):
+        yield table.slice(start, BATCH).filter(kept[start : start + BATCH])
 
 
 def load_sources(recipe: Recipe, data: Path) -> Dataset:
-    """`source` is a row's place in `recipe.sources`. Rows without a split get one by patient."""
-    return concatenate_datasets([_load(source, number, recipe, data) for number, source in enumerate(recipe.sources)])
+    """The rows, memory-mapped. `source` is a row's place in `recipe.sources`."""
+    sources = (_load(source, number, recipe, data) for number, source in enumerate(recipe.sources))
+    return as_dataset(spill(part for parts in sources for part in parts))
 
 
 def fingerprint(rows: Dataset) -> str:
     """A hash of the rows' content, to tell whether a run resumes on the same data."""
     digest = hashlib.sha256()
-    for batch in rows.iter(4096):
-        digest.update(repr(batch).encode())
+    for batch in rows.iter(BATCH):
+        # Each process unpacks a table's embedded images into a folder of its own, and names them by their content.
+        digest.update(re.sub(rf"{UNPACKED}\w+", "", repr(batch)).encode())
     return digest.hexdigest()

@@ -10,15 +10,17 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from ..configuration_m3fm import M3FMConfig
+from ..processing.lexicon import LANGUAGES
 from . import objectives
 from .collators import AlignmentCollator, Collator, ReportCollator
 from .context import Run
 from .growth import learn_vocabulary
 from .image_bank import ImageBank
 from .recipe import FineTune, Fitted, Joint, MultiMedCLIP, MultiMedLM, Seeing
-from .sources import equals, has
+from .replay import Replay
+from .sources import has
 from .texts import Writings, composed_row
-from .trainer import fit, group, make_plan
+from .trainer import Draws, fit, group, make_plan
 
 Figures = dict[str, Any]
 
@@ -72,39 +74,36 @@ def multimedclip(run: Run, stage: MultiMedCLIP, folder: Path) -> Figures:
     )
 
 
-def _reports(run: Run, languages: list[str], usable: np.ndarray | bool, needs: str) -> tuple[np.ndarray, np.ndarray]:
-    """Training and validation indices, as `ReportCollator` counts them."""
-    table = np.stack([has(run.rows, f"report_{lang}") & usable for lang in languages], 1)
+def _reports(run: Run, languages: list[str], usable: np.ndarray, needs: str) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation indices, as `ReportCollator` counts them. `usable` masks rows or languages."""
+    table = np.stack([has(run.rows, f"report_{lang}") for lang in languages], 1) & usable
     if needs:
         run.split(table.max(1), needs)
     return np.flatnonzero(table & run.training[:, None]), np.flatnonzero(table & ~run.training[:, None])
 
 
-def _replay(run: Run, numbers: range) -> Iterator[int]:
-    """Composed reports in the modalities and languages that the data lacks, which would be forgotten otherwise."""
-    languages, config = run.recipe.languages, run.model.config
-    covered = {
-        (kind, lang): (equals(run.rows, "modality", kind) & has(run.rows, f"report_{lang}") & run.training).any()
-        for kind in config.modalities
-        for lang in languages
-    }
-    for number in numbers:
-        kind = composed_row(config, run.recipe.seed, number, only_assessed=True)["modality"]
-        yield from (number * len(languages) + i for i, lang in enumerate(languages) if not covered[kind, lang])
+def _composed(run: Run, stage: MultiMedLM, replay: Replay) -> Iterator[int]:
+    """Those of `replay` come only where they state what the data lacks, which would be forgotten otherwise."""
+    languages, replayed = run.recipe.languages, len(run.rows) + stage.composed
+    for number in range(len(run.rows), replayed + stage.replay):
+        row = composed_row(run.model.config, run.recipe.seed, number, only_assessed=True) if number >= replayed else {}
+        for place, lang in enumerate(languages):
+            if lang in LANGUAGES and (not row or replay.needs(row, lang)):
+                yield number * len(languages) + place
 
 
 def multimedlm(run: Run, stage: MultiMedLM, folder: Path) -> Figures:
     model, languages = run.model, run.recipe.languages
-    train, val = _reports(run, languages, True, "" if stage.composed else "a report")
+    train, val = _reports(run, languages, ~np.isin(languages, stage.skip), "" if stage.composed else "a report")
+    writings = Writings(run, [lang for lang in languages if lang not in stage.skip])
     learn_vocabulary(run)
     encoder = (model.m3fm.text_model, model.m3fm.text_projection) if stage.tune_text_encoder else ()
-    composed = list(range(len(run.rows) * len(languages), (len(run.rows) + stage.composed) * len(languages)))
-    composed += _replay(run, range(len(run.rows) + stage.composed, len(run.rows) + stage.composed + stage.replay))
+    replay = Replay(writings)
     return fit(
         objectives.MultiMedLMObjective(model, stage),
         [group(model.decoder, *encoder)],
-        ReportCollator(run, Writings(run), languages),
-        _plan(run, stage, train, composed, len(languages)),
+        ReportCollator(run, replay.of if stage.replay else writings.of, languages, denials=stage.replay > 0),
+        _plan(run, stage, train, _composed(run, stage, replay), len(languages)),
         val,
         stage,
         folder,
@@ -114,13 +113,14 @@ def multimedlm(run: Run, stage: MultiMedLM, folder: Path) -> Figures:
 
 def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
     model, languages = run.model, stage.languages or run.recipe.languages
-    train, val = _reports(run, languages, run.imaged, "an image with a report")
+    train, val = _reports(run, languages, run.imaged[:, None], "an image with a report")
+    writings = Writings(run, run.recipe.languages)
     learn_vocabulary(run)
     bank = run.image_bank(stage)
     return fit(
         objectives.FineTuneObjective(model, bank.split),
         [group(model.decoder, model.m3fm.vision_projection), *backbone_groups(bank, stage)],
-        ReportCollator(run, Writings(run), languages, bank),
+        ReportCollator(run, writings.of, languages, bank),
         _plan(run, stage, train, per_row=len(languages)),
         val,
         stage,
@@ -132,21 +132,30 @@ def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
 def joint(run: Run, stage: Joint, folder: Path) -> Figures:
     train, val = labelled_rows(run)
     model, bank, collator = run.model.eval(), run.image_bank(Seeing()), Collator(run)
-    examples: dict[int, dict[str, torch.Tensor]] = {}
-    with torch.no_grad():
+
+    @torch.no_grad()
+    def examples(indices: list[int]) -> list[dict[str, torch.Tensor]]:
+        tokens = bank.fetch([(index, 0) for index in indices])[0].to(model.device)
+        reading = model.read_patches(model.m3fm.patches(tokens))
+        reading.readable.fill_(True)  # the gate refuses a few real images, which still have labels
+        batch = {key: reading[key] for key in ("embeds", "logits", "modality")}
+        batch["reports"] = model.m3fm.get_text_features(model.generate(reading=reading))
+        batch["targets"] = collator.vectors([collator.known(row) for row in collator.rows(indices)])
+        return [{key: rows[i].cpu() for key, rows in batch.items()} for i in range(len(indices))]
+
+    kept: dict[int, dict[str, torch.Tensor]] = {}
+    if bank.cache is not None:  # few enough to keep
         for chunk in torch.from_numpy(np.concatenate([train, val])).split(64):
-            indices = chunk.tolist()
-            tokens = bank.fetch([(index, 0) for index in indices])[0].to(model.device)
-            reading = model.read_patches(model.m3fm.patches(tokens))
-            reading.readable.fill_(True)  # the gate refuses a few real images, which still have labels
-            batch = {key: reading[key] for key in ("embeds", "logits", "modality")}
-            batch["reports"] = model.m3fm.get_text_features(model.generate(reading=reading))
-            batch["targets"] = collator.vectors([collator.known(row) for row in collator.rows(indices)])
-            examples |= {index: {key: rows[i].cpu() for key, rows in batch.items()} for i, index in enumerate(indices)}
+            kept.update(zip(chunk.tolist(), examples(chunk.tolist()), strict=True))
+
+    def collate(draws: Draws) -> dict[str, Any]:
+        indices = [draw["index"] for draw in draws]
+        return torch.utils.data.default_collate([kept[index] for index in indices] if kept else examples(indices))
+
     return fit(
         objectives.JointObjective(model),
         [group(model.joint_head)],
-        lambda draws: torch.utils.data.default_collate([examples[draw["index"]] for draw in draws]),
+        collate,
         _plan(run, stage, train),
         val,
         stage,

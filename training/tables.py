@@ -4,6 +4,7 @@ import csv
 import gzip
 import json
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -32,7 +33,7 @@ FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 @lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", name).lower()).strip("_")
 
 
 def table_suffix(path: Path) -> str:

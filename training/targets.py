@@ -46,7 +46,10 @@ def known_findings(row: Row, config: M3FMConfig, recipe: Recipe) -> dict[str, bo
         known = _sides_from_boxes(row, particulars) | known
         if given := [known[name] for name in particulars if name in known and name in names]:
             assumed = set(recipe.sources[row["source"]].assume_absent)
-            if any(given) or any(name in known for name in particulars if name not in assumed):
+            told = [name in known for name in particulars if name not in assumed]
+            if recipe.init:  # labels for a few of a model's lesions do not show that the lungs are clear
+                told = [all(name in known for name in set(particulars) & set(names) - set(config.qualifiers))]
+            if any(given) or any(told):
                 known.setdefault(general, any(given))
         if known.get(general) is False:
             known = {name: False for name in particulars if training or name in config.qualifiers} | known

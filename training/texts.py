@@ -1,5 +1,6 @@
 """The text that a run learns from: real reports, cleaned if the recipe asks, and composed ones."""
 
+import logging
 import random
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -12,20 +13,24 @@ from .cleaning import restrict, standardise
 from .context import Run
 from .corpus import WRITABLE, compose, sample_states
 from .sources import Row, each, has
+from .targets import readable_report
 from .vocabulary import clauses, common_words, is_common
 
+logger = logging.getLogger(__name__)
+
 MOST_ROWS_FOR_VOCABULARY = 20_000
+MOST_EXAMPLES = 2_000
 COMPOSED_FOR_VOCABULARY = 3_000
 
 
-def _sample(run: Run) -> Iterator[Row]:
+def _sample(run: Run, most: int = MOST_ROWS_FOR_VOCABULARY) -> Iterator[Row]:
     """The training rows whose words are counted."""
     worded = np.any([has(run.rows, f"report_{lang}") for lang in run.recipe.languages], 0)
     indices = np.random.default_rng(run.recipe.seed).permutation(np.flatnonzero(run.training & worded))
-    return each(run.rows, np.sort(indices[:MOST_ROWS_FOR_VOCABULARY]))
+    return each(run.rows, np.sort(indices[:most]))
 
 
-def _cut(text: str, lang: str, wanted: Callable[[str], bool]) -> str:
+def cut(text: str, lang: str, wanted: Callable[[str], bool]) -> str:
     """The wanted clauses, or none if the cut changes them: "no fracture, effusion" must not become "effusion"."""
     pieces = clauses(text)
     kept = [clause for clause in pieces if wanted(clause)]
@@ -33,7 +38,7 @@ def _cut(text: str, lang: str, wanted: Callable[[str], bool]) -> str:
         return text
     rest = re.sub("[，；：]$", "。", re.sub("[,;:]$", ".", "".join(kept).strip()))
     rest = re.sub(r"(^|\. )([a-z])", lambda start: start[1] + start[2].upper(), rest)
-    faithful = lang not in LANGUAGES or read_findings(rest, lang).items() <= read_findings(text, lang).items()
+    faithful = lang in LANGUAGES and read_findings(rest, lang).items() <= read_findings(text, lang).items()
     return rest if faithful else ""
 
 
@@ -44,35 +49,51 @@ def _supported(clause: str, lang: str, allowed: Collection[str]) -> bool:
 
 
 def cleaned(run: Run, row: Row, lang: str) -> str:
-    """The row's report, cut down as the recipe's `text.keep` says. The lexicon cannot judge other languages."""
+    """
+    The row's report, cut down as the recipe's `text.keep` says.
+
+    The lexicon cannot cut another language, so such a report is kept whole if its English or Chinese needs no cut.
+    """
     text, keep = row.get(f"report_{lang}") or "", run.recipe.text.keep
-    if not text or keep == "all" or lang not in LANGUAGES:
+    if not text or keep == "all":
         return text
     allowed = run.model.config.thresholds.get(row["modality"], {})
+    if lang not in LANGUAGES:
+        original = readable_report(row)
+        return text if original and all(_supported(c, original[1], allowed) for c in clauses(original[0])) else ""
     if keep == "standard":
         return restrict(standardise(text, lang), lang, allowed)
-    return _cut(text, lang, lambda clause: _supported(clause, lang, allowed))
+    return cut(text, lang, lambda clause: _supported(clause, lang, allowed))
 
 
 class Writings:
     """What the decoder is taught to write. It could recite a rare word, such as a name, so its clause is left out."""
 
-    def __init__(self, run: Run) -> None:
-        text, languages = run.recipe.text, run.recipe.languages
-        reports = [(row["patient"], cleaned(run, row, lang)) for row in _sample(run) for lang in languages]
-        self.run, self.common = run, common_words(reports, text.min_patients)
-        worded = any(has(run.rows, f"report_{lang}").any() for lang in languages)
-        if worded and not any(is_common(clause, self.common) for _, report in reports for clause in clauses(report)):
-            raise ValueError(
-                f"no report is left to learn from: a clause must use words of at least {text.min_patients} patients "
-                "(text.min_patients), and speak only of findings that a 'calibrate' stage has validated (text.keep)"
-            )
+    def __init__(self, run: Run, languages: Sequence[str]) -> None:
+        least = run.recipe.text.min_patients
+        reports = ((row["patient"], cleaned(run, row, lang)) for row in _sample(run) for lang in languages)
+        self.run, self.common = run, common_words(reports, least)
+        self.examples: list[tuple[str, str, str]] = []  # modality, language and text
+        for lang in languages:
+            rows = [row for row in _sample(run, MOST_EXAMPLES) if row.get(f"report_{lang}")]
+            texts = [self.of(row, lang) for row in rows]
+            if not rows:
+                continue
+            if not any(texts):
+                raise ValueError(
+                    f"no {lang} report of {len({row['patient'] for row in rows})} patients is left to learn from: a "
+                    f"clause must use words of at least {least} patients (--text.min_patients), and speak only of "
+                    "findings that the model assesses (--text.keep)"
+                )
+            share = sum(map(len, texts)) / sum(len(row[f"report_{lang}"]) for row in rows)
+            logger.info("%s reports: %.0f%% of the text is learnt from", lang, 100 * share)
+            self.examples += [(row["modality"], lang, text) for row, text in zip(rows, texts, strict=True) if text]
 
     def of(self, row: Row, lang: str) -> str:
         """Empty if nothing is left."""
         if "composed" in row:
             return row.get(f"report_{lang}", "")
-        return _cut(cleaned(self.run, row, lang), lang, lambda clause: is_common(clause, self.common))
+        return cut(cleaned(self.run, row, lang), lang, lambda clause: is_common(clause, self.common))
 
 
 def composed_row(config: M3FMConfig, seed: int, number: int, only_assessed: bool) -> Row:
@@ -100,7 +121,8 @@ def vocabulary_text(run: Run, languages: Sequence[str]) -> Iterator[tuple[str, s
     for row in _sample(run):
         for lang in languages:
             yield row["patient"], row.get(f"report_{lang}") or ""
-            yield row["patient"], cleaned(run, row, lang)
+            if run.model.config.thresholds:  # before calibration, cleaning leaves no word on a finding
+                yield row["patient"], cleaned(run, row, lang)
     if any(getattr(stage, "composed", 0) for stage in recipe.stages):
         for number in range(COMPOSED_FOR_VOCABULARY):
             row = composed_row(run.model.config, recipe.seed, number, only_assessed=bool(number % 4))

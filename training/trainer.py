@@ -7,16 +7,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 import torch
 from accelerate import PartialState
 from datasets import Dataset
 from torch import nn
 from transformers import Trainer, TrainerCallback, TrainingArguments
 
+from .manifest_store import as_dataset, spill
 from .recipe import Fitted
 
 COMPLETE = "complete"
 VALIDATIONS, SAVES = 4, 20
+PLAN_PART = 1 << 16
 
 Draws = Sequence[dict[str, int]]
 
@@ -31,13 +34,20 @@ def make_plan(indices: np.ndarray, repeats: np.ndarray, seed: int, first_draw: i
     Every example of a stage, in order: a row's `index`, and `draw`, the number of its random variant.
 
     All that is random in a batch follows from these two, so neither a resume nor more processes change it.
+    Sorting takes 20 bytes an example. The result is memory-mapped.
     """
     rng = np.random.default_rng(seed + first_draw)
-    counts = (repeats + rng.random(len(indices))).astype(int)
-    draws = np.arange(counts.sum()) - np.repeat(np.cumsum(counts) - counts, counts)
-    order = np.argsort((draws + rng.random(len(draws))) / np.repeat(counts, counts))
-    draws += first_draw + np.repeat(rng.integers(2, size=len(indices)), counts)
-    return Dataset.from_dict({"index": np.repeat(indices, counts)[order], "draw": draws[order]})
+    counts = (repeats + rng.random(len(indices))).astype(np.int32)
+    draws = np.arange(counts.sum(), dtype=np.int32)
+    draws -= np.repeat(np.cumsum(counts, dtype=np.int32) - counts, counts)
+    progress = rng.random(len(draws))
+    progress += draws
+    progress /= np.repeat(counts, counts)
+    parts = np.array_split(np.argsort(progress), len(draws) // PLAN_PART + 1)
+    del progress
+    draws += np.repeat(first_draw + rng.integers(2, size=len(indices)).astype(np.int32), counts)
+    owners = np.repeat(indices.astype(np.int32), counts)
+    return as_dataset(spill(pa.table({"index": owners[part], "draw": draws[part]}) for part in parts))
 
 
 class _Safeguards(TrainerCallback):

@@ -1,12 +1,13 @@
 """Train the tokenizer. Checkpoints get published, so every token must occur in many patients' reports."""
 
+import heapq
 import json
 import logging
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import count, pairwise
 
 import jieba
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
@@ -48,19 +49,34 @@ def _learn_merges(patients_of: dict[Pieces, set[str]], most: int, min_patients: 
     patients = list(patients_of.values())
     counts: Counter[Merge] = Counter()  # an upper bound on a pair's patients, cheap to keep
     holders: dict[Merge, set[int]] = defaultdict(set)
+    ranks: dict[Merge, int] = {}  # of equal counts, the pair seen first wins
+    numbers = count()
+    queued: dict[Merge, int] = {}  # what the queue holds for each pair that has been tallied since
+    queue: list[tuple[int, int, Merge]] = []
 
     def tally(index: int, sign: int) -> None:
         for pair in dict.fromkeys(pairwise(sequences[index])):
+            if pair not in ranks:
+                ranks[pair] = next(numbers)
+            queued.setdefault(pair, counts[pair])
             counts[pair] += sign * len(patients[index])
             (holders[pair].add if sign > 0 else holders[pair].discard)(index)
+
+    def commonest() -> Merge | None:
+        for pair, before in queued.items():
+            if before != counts[pair] >= min_patients:
+                heapq.heappush(queue, (-counts[pair], ranks[pair], pair))
+        queued.clear()
+        while queue:
+            negated, rank, pair = heapq.heappop(queue)
+            if (-negated, rank) == (counts[pair], ranks.get(pair)):  # or else it has changed since
+                return pair
+        return None
 
     for index in range(len(sequences)):
         tally(index, 1)
     merges: list[Merge] = []
-    while len(merges) < most and counts:
-        best = max(counts, key=counts.__getitem__)
-        if counts[best] < min_patients:
-            break
+    while len(merges) < most and (best := commonest()):
         if len(set().union(*(patients[index] for index in holders[best]))) >= min_patients:
             merges.append(best)
             for index in sorted(holders[best]):
@@ -73,7 +89,7 @@ def _learn_merges(patients_of: dict[Pieces, set[str]], most: int, min_patients: 
                         joined.append(piece)
                 sequences[index] = joined
                 tally(index, 1)
-        del counts[best]
+        del counts[best], ranks[best]
     return merges
 
 
