@@ -64,9 +64,12 @@ def run(args: argparse.Namespace) -> int:
         write_stdout("".join(render(record, kind, ()) for record in refused))
         return 1
 
+    from ..errors import SCORES_ONLY
     from ..inference.drafter import Drafter
 
     drafter = Drafter(args.model, args.device, args.batch_size)
+    if not drafter.languages:
+        raise ValueError(SCORES_ONLY)
     langs = args.lang or list(drafter.languages)
     if unknown := [lang for lang in langs if lang not in drafter.languages]:
         raise ValueError(f"the model writes {', '.join(drafter.languages)}, not {', '.join(unknown)}")

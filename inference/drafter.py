@@ -23,6 +23,7 @@ from .study import Study
 Record = dict[str, Any]
 
 VOLUME_WARNING = "Volumes are not validated on whole scans: the model was trained on single slices."
+TRANSLATED_WARNING = "The model learnt {} from machine translations, whose errors it may repeat."
 CPU_BATCH, GPU_BATCH = 8, 128
 BATCHES_A_GROUP = 4  # reports are written for several batches at once, since a decoder step costs little more
 TEXT_BATCH = 64
@@ -162,6 +163,7 @@ class Drafter:
             reports = dict(zip(langs, texts[own], strict=True))
             warnings, key_slices = self._views_said(seen, states)
             warnings += [f"The {lang} report is cut off." for lang, ok in zip(langs, ended[own], strict=True) if not ok]
+            warnings += [TRANSLATED_WARNING.format(lang) for lang in langs if lang in config.machine_translated]
             records.append(
                 {
                     "input": seen.study.input,

@@ -56,6 +56,7 @@ class M3FMConfig(PreTrainedConfig):
         projection_dim: Width of the space that images and texts share.
         head_size: Width of the heads that read the image's patches.
         lang_token_ids: The token that starts a report, by language.
+        machine_translated: The languages that were learnt from machine translations.
         findings: What the model scores, by modality.
         thresholds: By modality, the probability at which a report states a finding. It is silent on the others.
         denied: By modality, the findings that a report rules out when they are under their threshold.
@@ -93,6 +94,7 @@ class M3FMConfig(PreTrainedConfig):
     projection_dim: int = 512
     head_size: int = 256
     lang_token_ids: dict[str, int] = field(default_factory=lambda: {"en": 2, "zh": 3})
+    machine_translated: list[str] = field(default_factory=list)
     findings: dict[str, list[str]] = field(
         default_factory=lambda: {"ct": ["covid_19"], "cxr": ["covid_19", "tuberculosis"]}
     )

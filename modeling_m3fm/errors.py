@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+SCORES_ONLY = "this checkpoint gives scores and writes no report: use classify"
 NOT_A_CHEST = "not a chest radiograph or chest CT"
 
 

@@ -36,9 +36,9 @@ def alignment_mse(embeds: Tensor, english: Tensor) -> Tensor:
     return masked_mean(distances, torch.ones_like(distances, dtype=torch.bool))
 
 
-def findings_loss(logits: Tensor, targets: Tensor) -> Tensor:
+def findings_loss(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy, summed over an example's findings. Needs labels, which are NaN where unknown."""
-    losses = F.binary_cross_entropy_with_logits(logits.float(), targets.nan_to_num(), reduction="none")
+    losses = F.binary_cross_entropy_with_logits(logits.float(), targets.nan_to_num(), weights, reduction="none")
     known = ~targets.isnan()
     return masked_mean(losses.where(known, 0).sum(-1), known.any(-1))
 

@@ -15,8 +15,8 @@ from transformers.utils import ModelOutput
 
 from .configuration_m3fm import M3FMConfig
 from .decoder import M3FMDecoder
-from .errors import UnreadableImageError
-from .heads import FindingHead, InputGate, Patches, PatchHead
+from .errors import SCORES_ONLY, UnreadableImageError
+from .heads import FindingHead, InputGate, Patches, PatchHead, PatchMaps
 from .losses import info_nce, language_loss
 from .precision import quick_products
 from .readings import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
@@ -57,6 +57,9 @@ class M3FMPreTrainedModel(SelfContainedModel):
         super()._init_weights(module)
         for name, buffer in module.named_buffers(recurse=False):
             init.constant_(buffer, float(name.endswith("scale")))
+        if isinstance(module, PatchMaps):  # the transformer's small weights would leave it nearly linear
+            for layer in (module.project, module.position, module.neighbours, module.value_and_score):
+                init.normal_(layer.weight, std=(3 * layer.weight[0].numel()) ** -0.5)
         if isinstance(module, M3FMModel):
             init.constant_(module.logit_scale, math.log(1 / 0.07))
         if isinstance(module, M3FMForReportGeneration):
@@ -303,6 +306,8 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         `lang` is one language, or one a row; the default is the model's first. All other arguments are those of
         transformers' `generate`. Each row of the result starts with its language's token.
         """
+        if not self.config.languages:
+            raise ValueError(SCORES_ONLY)
         if (labels := kwargs.pop("labels", None)) is not None:
             # Seq2SeqTrainer passes its whole batch. Of the true reports, only the language may be read.
             starts = labels[:, 0].to(self.device)

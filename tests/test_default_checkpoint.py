@@ -10,9 +10,9 @@ import numpy as np
 import pydicom
 import pytest
 from containers import save_every_way
+from matplotlib.cbook import get_sample_data
 from PIL import Image
 from pydicom.data import get_testdata_file
-from sklearn.datasets import load_sample_image
 from sklearn.metrics import roc_auc_score
 
 from m3fm import checkpoint, configuration_m3fm, modeling_m3fm
@@ -82,7 +82,7 @@ def test_other_images_are_refused_by_their_pixels(drafter):
     pictures = [
         *scans,
         head,
-        load_sample_image("china.jpg"),
+        Image.open(get_sample_data("grace_hopper.jpg", asfileobj=False)),
         np.zeros((50, 50)),
         np.random.default_rng(0).random((99, 99)),
     ]

@@ -50,8 +50,6 @@ def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
     """Set the calibration, the thresholds, `not_assessed` and the input gate. Returns each finding's AUC."""
     model, config, collator = run.model, run.model.config, Collator(run)
     val = run.split(run.imaged, "an image")[1]
-    if not len(val):
-        raise ValueError("calibration needs images of held-out patients: put some rows in the split 'val'")
     batches = run.patches(run.image_bank(Seeing(cached_views=0)), val)
     outputs = [(run.finding_logits(chunk, patches), model.gate.describe(patches)) for chunk, patches in batches]
     val_logits, described = (torch.cat(parts) for parts in zip(*outputs, strict=True))
@@ -105,7 +103,7 @@ def _calibrate_modality(
         if general in config.findings[kind] and general not in thresholds:
             unsupported.update(particulars)
     config.thresholds[kind] = {name: value for name, value in thresholds.items() if name not in unsupported}
-    listed = [name for name in config.findings[kind] if name not in recipe.scores_only]
+    listed = [name for name in config.findings[kind] if name not in recipe.scores_only or name not in figures]
     listed += recipe.not_assessed.get(kind, config.not_assessed.get(kind, []))
     config.not_assessed[kind] = [name for name in dict.fromkeys(listed) if name not in config.thresholds[kind]]
     return figures

@@ -1,5 +1,6 @@
 """The classifier stage: the finding head, and with it the top of the vision encoder."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from .stages import Figures, backbone_groups, labelled_rows, mean_auc
 from .trainer import fit, make_plan, processes
 
 CROSS_FITTED = "cross-fitted.safetensors"
+PROBE = {"tuned_blocks": 0, "cached_views": 1, "batch_size": 24, "learning_rate": 1.5e-3}
 DRAWS_A_FIT = 1000  # keeps apart the views that each fold sees
 
 
@@ -28,49 +30,45 @@ def classifier(run: Run, stage: Classifier, folder: Path, only_outputs: bool = F
     for kind, share in stage.modalities.items():
         shares[equals(run.rows, "modality", kind)] = share
     train, val = labelled_rows(run, shares > 0)
-    bank, repeats = run.image_bank(stage), run.repeats * shares * stage.epochs
+    bank = run.image_bank(stage)
     for parameter in run.model.image_head.layout.parameters():
         parameter.data.zero_()  # it was fitted to features that now change
+    head = run.model.image_head.value_and_score if only_outputs else run.model.image_head
+    local = [parameter for name, parameter in head.named_parameters() if not name.startswith("layout.")]
+    phases = [(stage, bank, "")]
+    if stage.probe_epochs:  # an untrained head's gradients would wreck the backbone's features
+        probe = stage.model_copy(update=PROBE | {"epochs": stage.probe_epochs})
+        phases.insert(0, (probe, run.image_bank(probe), "probe"))
+
+    def train_on(rows: np.ndarray, val: np.ndarray, folder: Path, first_draw: int = 0) -> Figures:
+        for settings, source, name in phases:
+            patches = next(run.patches(source, rows[:1]))[1].grid.shape[1]
+            figures = fit(
+                ClassifierObjective(run.model, source.split, settings),
+                [{"params": local}, *backbone_groups(source, settings)],
+                ClassifierCollator(run, source, patches, twins=stage.mirror_weight > 0),
+                make_plan(rows, (run.repeats * shares)[rows] * settings.epochs, run.recipe.seed, first_draw),
+                val[:0] if name else val,
+                settings,
+                folder / name,
+                run.recipe.seed,
+                partial(mean_auc, run.model.config),
+            )
+        return figures
+
+    figures = {}
     if stage.cross_fit:
-        figures = _cross_fit(run, stage, bank, folder, train, repeats)
+        _cross_fit(run, stage, bank, folder, train, train_on)
     else:
-        figures = _fit(run, stage, bank, folder, train, val, repeats, only_outputs=only_outputs)
-    has_views = not (stage.tuned_blocks or stage.image_size) and stage.cached_views >= 2 * stage.layout_views
+        figures = train_on(train, val, folder)
+    has_views = not stage.tuned_blocks and stage.cached_views >= stage.layout_views
     fit_layout(run, train, stage.layout_views, bank if has_views else None)
     return figures
 
 
-def _fit(
-    run: Run,
-    stage: Classifier,
-    bank: ImageBank,
-    folder: Path,
-    train: np.ndarray,
-    val: np.ndarray,
-    repeats: np.ndarray,
-    first_draw: int = 0,
-    only_outputs: bool = False,
-) -> Figures:
-    model = run.model
-    head = model.image_head.value_and_score if only_outputs else model.image_head
-    local = [parameter for name, parameter in head.named_parameters() if not name.startswith("layout.")]
-    patches = next(run.patches(bank, train[:1]))[1].grid.shape[1]
-    return fit(
-        ClassifierObjective(model, bank.split, stage),
-        [{"params": local}, *backbone_groups(bank, stage)],
-        ClassifierCollator(run, bank, patches, twins=stage.mirror_weight > 0),
-        make_plan(train, repeats[train], run.recipe.seed, first_draw),
-        val,
-        stage,
-        folder,
-        run.recipe.seed,
-        partial(mean_auc, model.config),
-    )
-
-
 def _cross_fit(
-    run: Run, stage: Classifier, bank: ImageBank, folder: Path, train: np.ndarray, repeats: np.ndarray
-) -> Figures:
+    run: Run, stage: Classifier, bank: ImageBank, folder: Path, train: np.ndarray, train_on: Callable[..., Figures]
+) -> None:
     """
     Train once for each fold of one modality's patients, without that fold, and average the weights.
 
@@ -87,8 +85,7 @@ def _cross_fit(
     logits = []
     for number, held in enumerate(folds, 1):
         run.model.load_state_dict(start)
-        rest = np.setdiff1d(train, held)
-        _fit(run, stage, bank, folder / f"fold-{number}", rest, held[:0], repeats, number * DRAWS_A_FIT)
+        train_on(np.setdiff1d(train, held), held[:0], folder / f"fold-{number}", number * DRAWS_A_FIT)
         logits += [run.finding_logits(*batch) for batch in run.patches(bank, held)]
         for name, tensor in run.model.state_dict().items():
             if tensor.is_floating_point():
@@ -97,7 +94,6 @@ def _cross_fit(
     if processes().is_main_process:
         scored = {"rows": torch.from_numpy(np.concatenate(folds)), "logits": torch.cat(logits)}
         save_file(scored, run.work / CROSS_FITTED)
-    return {}
 
 
 def cross_fitted(run: Run) -> tuple[np.ndarray, torch.Tensor]:

@@ -48,7 +48,7 @@ class Collator:
 
 @dataclass
 class ClassifierCollator(Collator):
-    """With `twins`, a training CT slice also comes mirrored. A chest is too lopsided for that on a radiograph."""
+    """With `twins`, a training CT slice also comes mirrored."""
 
     bank: ImageBank
     patches: int
@@ -63,11 +63,13 @@ class ClassifierCollator(Collator):
         plain = [training_targets(row, config, self.run.recipe) for row in rows]
         targets = [mirror(known) if view.mirrored else known for known, view in zip(plain, views, strict=True)]
         inside = np.stack([self._boxes(row, view) for row, view in zip(rows, views, strict=True)])
+        # On radiographs only the boxed few have sides, and they are no fair sample.
+        sided = [known if row["modality"] == "ct" else {} for known, row in zip(targets, rows, strict=True)]
         return {
             "hidden": hidden,
             "modality": self.modality(rows),
             "targets": self.vectors(targets),
-            "by_lung": torch.stack([self.vectors(lung_targets(known, config)) for known in targets]),
+            "by_lung": torch.stack([self.vectors(lung_targets(known, config)) for known in sided]),
             "inside": torch.from_numpy(inside),
             "twins": torch.tensor(twins, dtype=torch.long),
         }

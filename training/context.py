@@ -1,6 +1,5 @@
 """What the stages of one run share."""
 
-import copy
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from datasets import Dataset
 from ..heads import Patches
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
-from .image_bank import CHUNK, ImageBank
+from .image_bank import CHUNK, ImageBank, mirrorable
 from .recipe import Recipe, Seeing
 from .sources import column, equals, has
 from .vision import VisionSplit
@@ -43,12 +42,11 @@ class Run:
 
     def image_bank(self, stage: Seeing) -> ImageBank:
         vision = VisionSplit(self.model.m3fm, stage.tuned_blocks)
-        pairs = np.ceil(self.repeats * stage.cached_views / 2).astype(int)  # of a view and its mirror image
-        views = np.where(self.training & (stage.cached_views > 1), 2 * pairs, 1) * self.imaged
-        processor = copy.copy(self.processor.image_processor)
-        processor.image_size = stage.image_size or processor.image_size
+        views = np.ceil(self.repeats * stage.cached_views) if stage.cached_views > 1 else 1
+        views = np.where(self.training, views, 1).astype(int) * self.imaged
+        views += views % 2 * (self.training & mirrorable(self.rows))  # a view comes with its mirror image
         folder = self.work if stage.cached_views else None
-        bank = ImageBank(vision, processor, self.rows, views, self.recipe.seed, folder)
+        bank = ImageBank(vision, self.processor.image_processor, self.rows, views, self.recipe.seed, folder)
         if not self.model.m3fm.token_mean.any():
             self._standardise(bank)
         return bank

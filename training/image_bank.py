@@ -15,12 +15,17 @@ from ..processing.geometry import content_box
 from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.reading import read_grey
 from .augmentation import View
-from .sources import column, fingerprint
+from .sources import column, equals, fingerprint
 from .trainer import processes
 from .vision import VisionSplit
 
 CHUNK = 8
 MOST_CACHED_VIEWS = 20_000  # 4 GB for DINOv2-small, all of it computed before the first step
+
+
+def mirrorable(rows: Dataset) -> np.ndarray:
+    """CT slices are also shown mirrored. On a radiograph the heart's side is part of what must be learnt."""
+    return equals(rows, "modality", "ct")
 
 
 class ImageBank:
@@ -39,6 +44,7 @@ class ImageBank:
         folder: Path | None,
     ) -> None:
         self.split, self.processor, self.rows, self.views, self.seed = split, processor, rows, views, seed
+        self.mirrorable = mirrorable(rows)
         self.starts = np.cumsum(views) - views
         self.cache: np.ndarray | None = None
         if folder and not split.all_tuned and views.sum() <= MOST_CACHED_VIEWS:
@@ -66,10 +72,13 @@ class ImageBank:
         cache.flush()
         partial.rename(path)
 
+    def _view(self, image: int, number: int) -> View:
+        return View.draw(self.seed, image, number if self.mirrorable[image] else 2 * number)
+
     def _compute(self, slots: Sequence[tuple[int, int]]) -> Tensor:
         paths = column(self.rows, "images")
         squares = {image: self.processor.square(paths[image][0].as_py()) for image in {image for image, _ in slots}}
-        views = np.stack([View.draw(self.seed, image, number).apply(squares[image]) for image, number in slots])
+        views = np.stack([self._view(image, number).apply(squares[image]) for image, number in slots])
         return self.split.bottom(torch.from_numpy(self.processor.pixel_values(views)))
 
     def fetch(
@@ -82,13 +91,13 @@ class ImageBank:
         """
         # Every third view keeps the alternation of mirroring, and none is the mirror image of another.
         slots = [(image, 3 * draw if self.cache is None else draw % self.views[image]) for image, draw in draws]
-        slots = [(image, number if mirror else number - number % 2) for image, number in slots]
+        slots = [(image, number if mirror else number - number % 2 * self.mirrorable[image]) for image, number in slots]
         slots += [(slots[place][0], slots[place][1] ^ 1) for place in twins]
         if self.cache is None:
             hidden = self._compute(slots)
         else:
             hidden = torch.from_numpy(self.cache[[self.starts[image] + number for image, number in slots]]).float()
-        return hidden, [View.draw(self.seed, image, number) for image, number in slots]
+        return hidden, [self._view(*slot) for slot in slots]
 
 
 def box_mask(path: str, box: dict[str, float], view: View, patches: int) -> np.ndarray:

@@ -29,7 +29,7 @@ def fit_layout(run: Run, train: np.ndarray, views: int, ready: ImageBank | None 
     head, collator = run.model.image_head, Collator(run)
     cached = [int(not view and len(own) < MOST_IMAGES) for view in range(views)]
     banks = [ready or run.image_bank(Seeing(cached_views=count)) for count in cached]
-    batches = (batch for view, bank in enumerate(banks) for batch in run.patches(bank, own, 2 * view))
+    batches = (batch for view, bank in enumerate(banks) for batch in run.patches(bank, own, view))
     cells = torch.cat([head.cells(patches).float().cpu() for _, patches in batches]).numpy()
     mean, scale = cells.mean(0), cells.std(0).clip(min=1e-3)
     cells = (cells - mean) / scale

@@ -46,8 +46,10 @@ class ClassifierObjective(Objective):
         self, hidden: Tensor, modality: Tensor, targets: Tensor, by_lung: Tensor, inside: Tensor, twins: Tensor
     ) -> Outputs:
         seen, stage = self.model.image_head(self.patches(hidden), modality), self.stage
-        loss = findings_loss(seen.logits, targets) + stage.box_weight * box_loss(seen.attention, inside)
-        loss += stage.lung_weight * findings_loss(seen.by_lung.flatten(1), by_lung.flatten(1))
+        weights = targets.new_tensor([1, stage.lung_weight, stage.lung_weight]).repeat_interleave(targets.shape[1])
+        logits = torch.cat([seen.logits, seen.by_lung.flatten(1)], 1)
+        loss = findings_loss(logits, torch.cat([targets, by_lung.flatten(1)], 1), weights)
+        loss += stage.box_weight * box_loss(seen.attention, inside)
         originals = len(hidden) - len(twins)
         loss += stage.mirror_weight * mirror_loss(seen.logits[twins], seen.logits[originals:, self.swapped])
         return {"loss": loss, "logits": seen.logits, "modality": modality}

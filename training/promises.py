@@ -64,6 +64,5 @@ def declare_languages(run: Run) -> None:
         logger.warning("The decoder was trained without %s, which the checkpoint does not write", ", ".join(lost))
     config.lang_token_ids = {lang: token for lang, token in config.lang_token_ids.items() if lang in taught}
     translated = [lang for lang in config.languages if has(run.rows, f"translated_{lang}").any()]
-    if translated or getattr(config, "machine_translated", None):
-        before = set(getattr(config, "machine_translated", ()))
-        config.machine_translated = [lang for lang in config.languages if lang in before or lang in translated]
+    marked = {*translated, *config.machine_translated}
+    config.machine_translated = [lang for lang in config.languages if lang in marked]

@@ -81,26 +81,20 @@ class Seeing(Fitted):
     """A stage that reads images."""
 
     tuned_blocks: NonNegativeInt | Literal["all"] = 0
-    backbone_learning_rate: PositiveFloat = 5e-5
+    backbone_learning_rate: PositiveFloat = 2e-5
     cached_views: NonNegativeInt = 1
-    image_size: PositiveInt | None = None
 
 
 class Classifier(Seeing):
     stage: Literal["classifier"]
     modalities: dict[Modality, NonNegativeFloat] = {}
-    box_weight: NonNegativeFloat = 0.3
+    probe_epochs: NonNegativeFloat = 0.0
+    box_weight: NonNegativeFloat = 0.2
     lung_weight: NonNegativeFloat = 0.4
     mirror_weight: NonNegativeFloat = 0.0
     layout_views: NonNegativeInt = 1
     cross_fit: Literal["ct"] | None = None
     folds: Annotated[int, Field(ge=2)] = 3
-
-    @model_validator(mode="after")
-    def _has_mirror_images(self) -> Self:
-        if self.mirror_weight and self.cached_views == 1:
-            raise ValueError("mirror_weight needs mirrored views: set cached_views to 0, or to 2 or more")
-        return self
 
 
 class Calibrate(Section):

@@ -11,7 +11,7 @@ from ..configuration_m3fm import M3FMConfig
 from ..processing.lexicon import LANGUAGES, State, mentions_history, mentions_measurement, mentions_prior, read_findings
 from .cleaning import restrict, standardise
 from .context import Run
-from .corpus import WRITABLE, compose, sample_states
+from .corpus import MENTIONABLE, WRITABLE, compose, mention, sample_states
 from .sources import Row, each, has
 from .targets import readable_report
 from .vocabulary import clauses, common_words, is_common
@@ -20,6 +20,7 @@ logger = logging.getLogger(__name__)
 
 MOST_ROWS_FOR_VOCABULARY = 20_000
 MOST_EXAMPLES = 2_000
+MENTION_SHARE = 0.3
 COMPOSED_FOR_VOCABULARY = 3_000
 
 
@@ -101,7 +102,12 @@ def composed_row(config: M3FMConfig, seed: int, number: int, only_assessed: bool
     rng = random.Random(f"{seed}:{number}")
     findings = config.thresholds if only_assessed else config.findings
     modality = rng.choice([kind for kind in config.modalities if findings.get(kind)] or config.modalities)
-    reports = compose(sample_states(findings.get(modality, ()), config.denied.get(modality, ()), rng), modality, rng)
+    nameable = [name for name in findings.get(modality, ()) if name in MENTIONABLE]
+    if nameable and not only_assessed and rng.random() < MENTION_SHARE:  # the text encoder must also read typed labels
+        reports = mention(rng.choice(nameable), modality, rng)
+    else:
+        states = sample_states(findings.get(modality, ()), config.denied.get(modality, ()), rng)
+        reports = compose(states, modality, rng)
     return {"composed": True, "modality": modality} | {f"report_{lang}": text for lang, text in reports.items()}
 
 

@@ -32,12 +32,11 @@ sources:
   - {path: iu_xray, layout: open_i, repeat: 0.25}
 
 stages:
-  # Radiographs lose little at 168 px, which costs half as much. CT waits, so that its folds are unseen.
-  - {stage: classifier, modalities: {ct: 0}, image_size: 168, layout_views: 0, tuned_blocks: 5, cached_views: 0,
-     epochs: 7, batch_size: 12, learning_rate: 1.0e-3, backbone_learning_rate: 7.0e-5}
-  - {stage: classifier, modalities: {ct: 1.8, cxr: 0.45}, cross_fit: ct, mirror_weight: 0.1, layout_views: 2,
-     tuned_blocks: 5, cached_views: 0, epochs: 1, batch_size: 6, learning_rate: 1.5e-3, backbone_learning_rate: 5.0e-5}
+  # The head first, on frozen features. CT waits, so that its folds are unseen.
+  - {stage: classifier, modalities: {ct: 0}, layout_views: 0, epochs: 6, batch_size: 32, learning_rate: 2.0e-3}
+  - {stage: classifier, modalities: {ct: 1.2, cxr: 0.65}, cross_fit: ct, probe_epochs: 2, mirror_weight: 0.1,
+     tuned_blocks: 2, cached_views: 0, batch_size: 10, learning_rate: 4.0e-4, backbone_learning_rate: 2.5e-5}
   - {stage: calibrate}
   - {stage: multimedclip, epochs: 4, batch_size: 48, composed: 8000}
-  - {stage: multimedlm, epochs: 8, batch_size: 48, learning_rate: 2.0e-3, composed: 70000, swap: 0.3}
+  - {stage: multimedlm, epochs: 8, batch_size: 48, learning_rate: 2.0e-3, composed: 56000, swap: 0.3}
   - {stage: joint, epochs: 3, batch_size: 64}

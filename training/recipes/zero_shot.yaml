@@ -13,7 +13,7 @@ sources:
   - {path: cov_ctr, layout: cov_ctr, where: {half: B}, drop: [images]}
 
 stages:
-  - {stage: classifier, tuned_blocks: 2, cached_views: 4, epochs: 10, batch_size: 8, backbone_learning_rate: 6.0e-5}
+  - {stage: classifier, cross_fit: ct, epochs: 22, batch_size: 24, learning_rate: 2.0e-3}
   - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6}
   - {stage: multimedclip, epochs: 10}
   - {stage: multimedlm, epochs: 25, learning_rate: 2.0e-3, swap: 0.5}
