@@ -56,7 +56,7 @@ def model_card(
     validation = stages[calibrations[-1]]["validation"] if calibrations else {}
     before = stages[: calibrations[-1]] if calibrations else []
     results = list(model_index(evaluations))
-    metadata = {"eval_results": results, "model_name": "M3FM"} if results else {}
+    metadata: dict[str, Any] = {"eval_results": results, "model_name": "M3FM"} if results else {}
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {"text": as_text, "table": as_markdown}
     body = environment.from_string(files(__package__).joinpath("card.md.jinja").read_text("utf-8")).render(

@@ -4,7 +4,7 @@ import logging
 from fnmatch import fnmatch
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi
+from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperationDelete, HfApi
 from huggingface_hub.errors import HfHubHTTPError
 
 from ..checkpoint import CARD_FILES
@@ -33,9 +33,9 @@ def upload(folder: Path, name: str, public: bool = False, space: bool = False) -
         raise ValueError(f"{name} exists and is public: pass --public to publish there")
     if before.private and public:
         logger.warning("%s exists and stays private: change that in its settings on the Hub.", name)
-    others = {file.rfilename for file in before.siblings or ()} - set(files)
+    others = {file.rfilename for file in getattr(before, "siblings", None) or ()} - set(files)
     stale = [CommitOperationDelete(path) for path in sorted(others) if any(fnmatch(path, p) for p in REPLACED)]
-    operations = [*stale, *(CommitOperationAdd(path, file) for path, file in files.items())]
+    operations: list[CommitOperation] = [*stale, *(CommitOperationAdd(path, file) for path, file in files.items())]
     try:
         return api.create_commit(name, operations, commit_message="Publish M3FM", repo_type=kind).commit_url
     except Exception as error:

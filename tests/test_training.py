@@ -107,6 +107,7 @@ def test_cross_fitting_holds_out_every_training_patient_once(manifest, tmp_path,
     first = SHORT[0] | {"modalities": {"ct": 0}}
     folded = SHORT[0] | {"cross_fit": "ct", "mirror_weight": 0.1, "probe_epochs": 1, "cached_views": 0}
     assert train(toy.write_recipe(tmp_path, [first, folded, SHORT[1]]), manifest, tmp_path / "out", "--keep-work") == 0
+    assert len(list((tmp_path / "out" / ".work").glob("features-*"))) == 3  # frozen blocks, the probe, and layout
     held = load_file(tmp_path / "out" / ".work" / classifier.CROSS_FITTED)["rows"].tolist()
     assert sorted(held) == [row for row in range(0, 160, 2) if row % 80 < 56]
     assert all([row in rows for rows in trained_on].count(True) == 4 and row not in trained_on[0] for row in held)

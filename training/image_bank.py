@@ -56,7 +56,8 @@ class ImageBank:
 
     def _fingerprint(self) -> str:
         paths = fingerprint(self.rows.select_columns("images"))
-        digest = hashlib.sha256(repr((paths, self.seed, self.processor)).encode() + self.views.tobytes())
+        form = self.processor.image_size, self.processor.image_mean, self.processor.image_std
+        digest = hashlib.sha256(repr((paths, self.seed, form)).encode() + self.views.tobytes())
         for parameter in self.split.frozen_parameters():
             digest.update(parameter.detach().float().cpu().numpy().tobytes())
         return digest.hexdigest()[:16]

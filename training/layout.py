@@ -33,8 +33,8 @@ def fit_layout(run: Run, train: np.ndarray, views: int, ready: ImageBank | None 
     cells = torch.cat([head.cells(patches).float().cpu() for _, patches in batches]).numpy()
     mean, scale = cells.mean(0), cells.std(0).clip(min=1e-3)
     cells = (cells - mean) / scale
-    targets = collator.vectors([collator.known(row | {"split": "val"}) for row in collator.rows(own.tolist())])
-    targets = targets.repeat(views, 1).numpy()
+    labelled = [collator.known(row | {"split": "val"}) for row in collator.rows(own.tolist())]
+    targets = collator.vectors(labelled * views).numpy()
 
     first = run.model.config.modalities.index(MODALITY) * targets.shape[1]
     masks, groups = np.unique(~np.isnan(targets.T), axis=0, return_inverse=True)  # findings labelled on the same rows

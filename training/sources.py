@@ -57,7 +57,7 @@ def _put(rows: Dataset, name: str, values: pa.Array | pa.ChunkedArray) -> Datase
 
 
 def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
-    options = {"encoding": recipe.encoding} | source.options
+    options: dict[str, Any] = {"encoding": recipe.encoding} | source.options
     if not source.layout and len(options) > 1:
         raise ValueError(f"{path}: a manifest's only option is 'encoding'; the others need a layout")
     rows = convert(source.layout, path, **options) if source.layout else read_manifest(path, **options)
