@@ -14,16 +14,15 @@ from transformers.utils.logging import disable_progress_bar
 from ..checkpoint import default_checkpoint, load
 from ..errors import NOT_A_CHEST
 from ..modeling_m3fm import M3FMForReportGeneration
-from ..processing.lexicon import FINDINGS, LANGUAGES, read_findings
 from ..processing.processing_m3fm import M3FMProcessor
-from ..readings import UNCERTAIN, M3FMReading, decide, key_views, merge_views, usable_views
+from ..readings import M3FMReading, decide, key_views, merge_views, usable_views
 from .loading import name_some
 from .study import Study
+from .writing import Draft, write
 
 Record = dict[str, Any]
 
 VOLUME_WARNING = "Volumes are not validated on whole scans: the model was trained on single slices."
-TRANSLATED_WARNING = "The model learnt {} from machine translations, whose errors it may repeat."
 CPU_BATCH, GPU_BATCH = 8, 128
 BATCHES_A_GROUP = 4  # reports are written for several batches at once, since a decoder step costs little more
 TEXT_BATCH = 64
@@ -148,35 +147,28 @@ class Drafter:
         reading = M3FMReading.join([seen.reading for seen in group if seen.reading is not None])
         if with_report:
             reading = model.with_report(reading)
-        texts, ended = [], []
-        if langs:
-            rows = [row for row in range(len(group)) for _ in langs]
-            ids = model.generate(reading=reading.rows(rows), lang=list(langs) * len(group))
-            texts = self.processor.batch_decode(ids, skip_special_tokens=True)
-            ended = (ids == config.eos_token_id).any(1).tolist()
+        rows = [row for row in range(len(group)) for _ in langs]
+        written = iter(write(model, self.processor, reading.rows(rows), list(langs) * len(group)) if langs else ())
 
         records = []
         all_states = decide(reading, config)[1]
         for row, (seen, scores, states) in enumerate(zip(group, model.scores(reading), all_states, strict=True)):
             kind = config.modalities[int(reading.modality[row])]
-            own = slice(row * len(langs), (row + 1) * len(langs))
-            reports = dict(zip(langs, texts[own], strict=True))
+            drafts = {lang: next(written) for lang in langs}
             warnings, key_slices = self._views_said(seen, states)
-            warnings += [f"The {lang} report is cut off." for lang, ok in zip(langs, ended[own], strict=True) if not ok]
-            warnings += [TRANSLATED_WARNING.format(lang) for lang in langs if lang in config.machine_translated]
             records.append(
                 {
                     "input": seen.study.input,
                     "status": "unverified_draft",
                     "modality": kind,
-                    "reports": reports,
+                    "reports": {lang: draft.text for lang, draft in drafts.items()},
                     "findings": scores,
                     "thresholds": dict(config.thresholds.get(kind, {})),
                     "not_assessed": list(config.not_assessed.get(kind, [])),
                     "files": seen.study.files,
                     "key_slices": key_slices,
                     "model": self.name,
-                    "warnings": [*seen.study.warnings, *warnings, *self._disagreements(reports, kind, states)],
+                    "warnings": [*seen.study.warnings, *warnings, *self._drafts_said(drafts)],
                 }
             )
         return records
@@ -193,15 +185,14 @@ class Drafter:
         keys = key_views(views, states, self.model.config) if seen.study.is_volume else []
         return warnings, [seen.names[index] for index in keys]
 
-    def _disagreements(self, reports: dict[str, str], kind: str, states: torch.Tensor) -> Iterator[str]:
-        """The decoder can err, so each report is read back and compared with the scores."""
-        config = self.model.config
-        stated = dict(zip(config.finding_names, (states >= UNCERTAIN).tolist(), strict=True))
-        checked = [name for name in config.thresholds.get(kind, ()) if name in FINDINGS]
-        for lang in (lang for lang in reports if lang in LANGUAGES):
-            said = read_findings(reports[lang], lang)
-            if differing := [name for name in checked if stated[name] != (said.get(name, 0) >= UNCERTAIN)]:
-                yield f"The {lang} report disagrees with the probabilities on: {', '.join(differing)}."
+    def _drafts_said(self, drafts: dict[str, Draft]) -> Iterator[str]:
+        for lang, draft in drafts.items():
+            if not draft.ended:
+                yield f"The {lang} report is cut off."
+            if draft.differing:
+                yield f"The {lang} report disagrees with the probabilities on: {', '.join(draft.differing)}."
+            if lang in self.model.config.machine_translated:
+                yield f"The model learnt {lang} from machine translations, whose errors it may repeat."
 
     def embed_images(self, studies: Iterable[Study]) -> np.ndarray:
         """Unit vectors in the shared space, one a study; NaN for one that failed."""

@@ -36,9 +36,18 @@ def test_reports_follow_the_image_in_both_languages(toy_drafter):
 
 def test_a_report_that_disagrees_is_flagged(toy_drafter, monkeypatch):
     wrong = toy_drafter.processor(text=["There is an opacity in the right lung."], return_tensors="pt").input_ids
-    monkeypatch.setattr(toy_drafter.model, "generate", lambda **_: wrong)
+    monkeypatch.setattr(toy_drafter.model, "generate", lambda reading, lang: wrong.expand(len(lang), -1))
     (record,) = toy_drafter.draft([study(toy.chest("ct", left=True))], ["en"])
     assert record["warnings"] == ["The en report disagrees with the probabilities on: left_lung, right_lung."]
+
+
+def test_a_report_that_disagrees_is_written_again(toy_drafter, monkeypatch):
+    wrong = [toy_drafter.processor(text=["There is an opacity in the right lung."], return_tensors="pt").input_ids]
+    generate = toy_drafter.model.generate
+    monkeypatch.setattr(toy_drafter.model, "generate", lambda **inputs: wrong.pop() if wrong else generate(**inputs))
+    (record,) = toy_drafter.draft([study(toy.chest("ct", left=True))], ["en"])
+    assert (wrong, record["warnings"]) == ([], [])
+    assert "left" in record["reports"]["en"]
 
 
 def test_a_volume_names_its_key_slices(toy_drafter):
