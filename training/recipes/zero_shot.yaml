@@ -16,4 +16,4 @@ stages:
   - {stage: classifier, cross_fit: ct, epochs: 22, batch_size: 24, learning_rate: 2.0e-3}
   - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6}
   - {stage: multimedclip, epochs: 10}
-  - {stage: multimedlm, epochs: 25, learning_rate: 2.0e-3, swap: 0.5}
+  - {stage: multimedlm, epochs: 25, batch_size: 16, learning_rate: 2.0e-3, swap: 0.9}
