@@ -20,7 +20,7 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     if not find_spec("gradio"):
-        raise ValueError("the demo needs Gradio: pip install 'm3fm[demo]'")
+        raise ValueError("the demo needs Gradio: in m3fm's source folder, run pip install '.[demo]'")
     if args.port is not None and not 0 < args.port < 2**16:
         raise ValueError("--port must be from 1 to 65535")
     if args.max_upload < 1:

@@ -243,7 +243,10 @@ def test_every_finding_and_text_has_both_languages(drafter):
 def test_without_gradio_the_command_says_what_to_install(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "gradio", None)
     assert main(["demo"]) == 1
-    assert capsys.readouterr().err == "m3fm: error: the demo needs Gradio: pip install 'm3fm[demo]'\n"
+    assert (
+        capsys.readouterr().err
+        == "m3fm: error: the demo needs Gradio: in m3fm's source folder, run pip install '.[demo]'\n"
+    )
 
 
 @pytest.fixture

@@ -85,8 +85,11 @@ def test_a_lone_column_of_reports_says_what_it_needs(toy_checkpoint, tmp_path, c
 def test_a_new_classifier_writes_no_report(tmp_path, capsys):
     manifest, options = toy.write_labels(tmp_path, 80), ("--stages.0.epochs", 3, "--stages.1.gate_images", 16)
     assert train("classifier", manifest, tmp_path / "model", *TINY, *options, "--stages.1.refuse", "false") == 0
-    right, left = reports(capsys, tmp_path / "model", tmp_path / "2.png", tmp_path / "1.png")
-    assert left["reports"] == {}
+    images, model = [str(tmp_path / name) for name in ("2.png", "1.png")], str(tmp_path / "model")
+    assert main(["report", *images, "--model", model]) == 1
+    assert "writes no report: use classify" in capsys.readouterr().err
+    assert main(["classify", *images, "--model", model, "--json"]) == 0
+    right, left = map(json.loads, capsys.readouterr().out.splitlines())
     assert left["findings"]["left_spot"] > right["findings"]["left_spot"]
 
 

@@ -5,6 +5,7 @@ model:
   preset: small
   backbone: facebook/dinov2-small
   backbone_layers: 8 # the last layers of DINOv2 lose the texture that findings are made of
+  config: {refusal_logit: 2.5} # real chests score far above this, and real heads and abdomens near 0
 
 findings:
   ct: [opacity, ground_glass, consolidation, nodule, linear_opacity, reticular, increased_markings, effusion, covid_19,
