@@ -59,6 +59,7 @@ class M3FMConfig(PreTrainedConfig):
         machine_translated: The languages that were learnt from machine translations.
         findings: What the model scores, by modality.
         thresholds: By modality, the probability at which a report states a finding. It is silent on the others.
+        hedged_below: By modality, the probability up to which a stated finding is hedged, where that is not 0.5.
         denied: By modality, the findings that a report rules out when they are under their threshold.
         not_assessed: By modality, what a reader might expect the report to cover, but it does not.
         implied_by: A general finding, and the particular ones that cannot be stated without it.
@@ -99,6 +100,7 @@ class M3FMConfig(PreTrainedConfig):
         default_factory=lambda: {"ct": ["covid_19"], "cxr": ["covid_19", "tuberculosis"]}
     )
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
+    hedged_below: dict[str, dict[str, float]] = field(default_factory=dict)
     denied: dict[str, list[str]] = field(default_factory=dict)
     not_assessed: dict[str, list[str]] = field(default_factory=dict)
     implied_by: dict[str, list[str]] = field(default_factory=dict)

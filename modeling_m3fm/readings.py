@@ -95,6 +95,13 @@ def key_views(views: M3FMReading, states: Tensor, config: M3FMConfig) -> list[in
     return sorted(set(keys))
 
 
+def _by_row(values: dict[str, dict[str, float]], default: float, reading: M3FMReading, config: M3FMConfig) -> Tensor:
+    """A setting by modality and finding, as (rows, findings)."""
+    names = config.finding_names
+    table = [[values.get(kind, {}).get(name, default) for name in names] for kind in config.modalities]
+    return torch.tensor(table, dtype=torch.float64)[reading.modality.cpu()]
+
+
 def decide(reading: M3FMReading, config: M3FMConfig) -> tuple[Tensor, Tensor]:
     """
     Probabilities, and the states that the report must express: both (rows, findings).
@@ -102,27 +109,27 @@ def decide(reading: M3FMReading, config: M3FMConfig) -> tuple[Tensor, Tensor]:
     A finding is stated from its threshold up, and hedged while it is less likely than not. So that the report and
     the probabilities cannot disagree, a general finding is raised to its threshold if a lesion implies it, and a
     qualifier is held under its own where there is nothing for it to describe. A stated lesion lies somewhere, so if
-    neither lung reaches its threshold, the likelier is raised to it.
+    neither lung reaches its threshold, the likelier is raised to it, unless all that is stated is a vague hedge.
     """
     names, device = config.finding_names, reading.logits.device
-    table = [[config.thresholds.get(kind, {}).get(name, math.inf) for name in names] for kind in config.modalities]
-    denials = [[name in config.denied.get(kind, ()) for name in names] for kind in config.modalities]
-    thresholds = torch.tensor(table, dtype=torch.float64)[reading.modality.cpu()]
-    denied = torch.tensor(denials, dtype=torch.bool)[reading.modality.cpu()]
+    thresholds = _by_row(config.thresholds, math.inf, reading, config)
+    denied = _by_row({kind: dict.fromkeys(own, 1.0) for kind, own in config.denied.items()}, 0, reading, config).bool()
 
     probabilities = reading.logits.cpu().double().sigmoid().round(decimals=5)
-    states = torch.where(probabilities >= 0.5, PRESENT, UNCERTAIN) * (probabilities >= thresholds)
+    sure = probabilities >= _by_row(config.hedged_below, 0.5, reading, config)
+    states = torch.where(sure, PRESENT, UNCERTAIN) * (probabilities >= thresholds)
     for general, particulars in config.implied_by.items():
         column = names.index(general)
         chance, limit = probabilities[:, column], thresholds[:, column]
         lesions = [names.index(name) for name in [general, *particulars] if name not in config.qualifiers]
+        located = sure[:, column] | (states[:, lesions[1:]] >= UNCERTAIN).any(1)
         states[:, column] = states[:, lesions].amax(1) * limit.isfinite()
         unseen = (states[:, column] == UNMENTIONED) & limit.isfinite()
         probabilities[:, column] = chance.maximum(limit).where(states[:, column] >= UNCERTAIN, chance)
         if set(SIDES) <= set(particulars):
             lungs = [names.index(side) for side in SIDES]
             logits, limits = reading.logits[:, lungs].cpu(), thresholds[:, lungs]
-            nowhere = (states[:, column] >= UNCERTAIN) & (states[:, lungs] == UNMENTIONED).all(1)
+            nowhere = located & (states[:, column] >= UNCERTAIN) & (states[:, lungs] == UNMENTIONED).all(1)
             likeliest = nowhere[:, None] & limits.isfinite() & (logits >= logits.amax(1, keepdim=True) - SIDE_MARGIN)
             probabilities[:, lungs] = limits.where(likeliest, probabilities[:, lungs])
             states[:, lungs] = states[:, lungs].masked_fill(likeliest, PRESENT)

@@ -57,6 +57,11 @@ def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
     assert [doctest.testmod(module)[0] for module in (modeling_m3fm, configuration_m3fm)] == [0, 0]
 
 
+def test_no_report_denies_what_is_likelier_than_not(drafter):
+    config = drafter.model.config
+    assert max(config.thresholds[kind].get(name, 0) for kind, names in config.denied.items() for name in names) <= 0.5
+
+
 def test_the_bundle_is_within_its_size():
     assert (checkpoint.BUNDLE / checkpoint.BUNDLE_WEIGHTS).stat().st_size < 40e6
 
@@ -112,9 +117,9 @@ def test_the_container_does_not_change_the_findings(modality, drafter, request, 
         assert all(stated(record, lang) ^ stated(clean, lang) <= near for lang in LANGS), name
 
 
-def test_the_real_series_has_a_lesion_on_the_slices_that_show_its_tumour(drafter, data):
+def test_the_real_series_has_a_right_lung_lesion_on_the_slices_that_show_its_tumour(drafter, data):
     (record,) = drafter.draft(find_studies([str(data / "dicom" / "ct_series")]), LANGS)
-    assert all("opacity" in stated(record, lang) and "left_lung" not in stated(record, lang) for lang in LANGS)
+    assert all("right_lung" in stated(record, lang) and "left_lung" not in stated(record, lang) for lang in LANGS)
     assert {int(name[-6:-4]) for name in record["key_slices"]} & set(range(14, 19))
 
 

@@ -209,6 +209,8 @@ def test_a_stated_lesion_gets_its_likelier_side(sides, named):
     )
     probabilities, states = decide(reading_of([[sides[0], lesion, sides[1]] for lesion in (3, -3)]), config)
     assert (states[:, ::2] == PRESENT).tolist() == (probabilities[:, ::2] >= 0.7).tolist() == [named, [0, 0]]
+    config.hedged_below = {"ct": {"opacity": 0.9}}
+    assert decide(reading_of([[-3, 1, -1]]), config)[1].tolist() == [[0, UNCERTAIN, 0]]
 
 
 def test_a_lung_is_scored_from_its_own_half_alone():

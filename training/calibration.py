@@ -77,7 +77,7 @@ def _calibrate_modality(
 ) -> dict[str, Any]:
     model, config, recipe = run.model, run.model.config, run.recipe
     row, names, known = config.modalities.index(kind), config.finding_names, ~np.isnan(targets)
-    thresholds, figures = {}, {}
+    thresholds, hedged_below, figures = {}, {}, {}
     for name in config.findings[kind]:
         column = names.index(name)
         truth, people = targets[known[:, column], column].astype(bool), patients[known[:, column]]
@@ -96,6 +96,8 @@ def _calibrate_modality(
         if name not in recipe.scores_only and (shown or not stage.only_validated):
             ruled_out = name in config.denied.get(kind, ())
             thresholds[name] = threshold(expit(scale * scores + shift), truth, stage, ruled_out)
+            if ruled_out and thresholds[name] > stage.max_denied:  # a report must not deny what is likelier than not
+                hedged_below[name], thresholds[name] = thresholds[name], stage.max_denied
 
     # One side alone would mislead, and so would a lesion where lesions in general cannot be seen.
     unsupported = set() if set(SIDES) <= set(thresholds) else set(SIDES)
@@ -103,6 +105,7 @@ def _calibrate_modality(
         if general in config.findings[kind] and general not in thresholds:
             unsupported.update(particulars)
     config.thresholds[kind] = {name: value for name, value in thresholds.items() if name not in unsupported}
+    config.hedged_below[kind] = hedged_below
     listed = [name for name in config.findings[kind] if name not in recipe.scores_only or name not in figures]
     listed += recipe.not_assessed.get(kind, config.not_assessed.get(kind, []))
     config.not_assessed[kind] = [name for name in dict.fromkeys(listed) if name not in config.thresholds[kind]]

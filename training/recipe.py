@@ -101,6 +101,7 @@ class Calibrate(Section):
     stage: Literal["calibrate"]
     min_specificity: Share = 0.8
     min_probability: Share = 0.1
+    max_denied: Share = 0.5
     only_validated: bool = True
     refuse: bool = True
     gate_images: PositiveInt = 400

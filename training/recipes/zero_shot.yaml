@@ -14,6 +14,6 @@ sources:
 
 stages:
   - {stage: classifier, cross_fit: ct, epochs: 22, batch_size: 24, learning_rate: 2.0e-3}
-  - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6}
+  - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6, max_denied: 1.0} # its text has no hedges
   - {stage: multimedclip, epochs: 10}
   - {stage: multimedlm, epochs: 25, batch_size: 16, learning_rate: 2.0e-3, swap: 0.9}
