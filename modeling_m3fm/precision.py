@@ -11,7 +11,7 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 
 PRODUCTS = (F.linear, F.conv2d, F.scaled_dot_product_attention)
-FEWEST_ROWS = 3  # with fewer, widening a weight costs more than it saves
+FEWEST_ROWS = 6  # with fewer, widening a weight costs more than it saves
 
 
 @cache
