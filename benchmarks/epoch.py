@@ -51,6 +51,7 @@ def epoch(args: argparse.Namespace) -> None:
     recipe = read_recipe("default")
     rows = load_sources(recipe, args.data)
     rows = rows.select((equals(rows, "source", "1") & equals(rows, "split", "train")).nonzero()[0][:IMAGES])
+    rows = rows.flatten_indices()
     once = {"epochs": 1, "modalities": {}, "probe_epochs": 0, "cross_fit": None, "layout_views": 0, "trainer": QUIET}
     frozen, tuned = (stage.model_copy(update=once) for stage in recipe.stages[:2])
     with tempfile.TemporaryDirectory() as work:
