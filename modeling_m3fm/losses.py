@@ -50,8 +50,7 @@ def box_loss(attention: Tensor, inside: Tensor) -> Tensor:
 
 def mirror_loss(logits: Tensor, mirrored: Tensor) -> Tensor:
     """The squared change in the logits when an image is mirrored. Needs both, with the mirrored one's sides swapped."""
-    distances = (logits - mirrored).square().sum(-1)
-    return masked_mean(distances, torch.ones_like(distances, dtype=torch.bool))
+    return alignment_mse(logits, mirrored)
 
 
 def language_loss(logits: Tensor, labels: Tensor) -> Tensor:
