@@ -1,6 +1,7 @@
 """Loading that fails clearly, and saving that leaves a whole checkpoint: weights, processor, code and terms."""
 
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,20 @@ PIPELINES = {REPORT_TASK: {"impl": "pipeline.ReportPipeline", "pt": ["AutoModel"
 PROCESSOR_FILES = ("processor_config.json", "tokenizer.json", "tokenizer_config.json")
 HUB_OPTIONS = ("cache_dir", "local_files_only", "proxies", "revision", "subfolder", "token")
 STOCK_CARD = "This model card has been automatically generated"  # in the blank that transformers pushes
+# `Trainer` pushes its whole output folder, less what the `.gitignore` there names.
+PRIVATE_FILES = b"""
+# Trainer's records hold local paths, the host's name and any hub_token.
+training_args.bin
+/trainer_state.json
+events.out.tfevents.*
+"""
+
+
+def _ignore_private_files(folder: Path) -> None:
+    with (folder / ".gitignore").open("a+b") as file:
+        file.seek(0)
+        if PRIVATE_FILES not in file.read():
+            file.write(PRIVATE_FILES)
 
 
 class SelfContainedModel(PreTrainedModel):
@@ -61,9 +76,14 @@ class SelfContainedModel(PreTrainedModel):
     ) -> None:
         """As in transformers. A processor that is already in the folder stays."""
         self.config.auto_map, self.config.custom_pipelines = dict(AUTO_MAP), dict(PIPELINES)
+        for name in self.config.sub_configs:  # transformers drops only the whole model's note of where it came from
+            getattr(self.config, name).name_or_path = ""
         super().save_pretrained(save_directory, is_main_process, *args, **kwargs)
         if self.should_save_on_this_rank(is_main_process):
-            self._complete(Path(save_directory))
+            folder = Path(save_directory)
+            self._complete(folder)
+            # While it trains, `Trainer` saves to a subfolder and pushes the folder above.
+            _ignore_private_files(folder.parent if re.fullmatch(r"checkpoint-\d+", folder.name) else folder)
 
     def _complete(self, folder: Path) -> None:
         code = code_files() if IN_PACKAGE else {}  # of a checkpoint's own code, transformers has copied all

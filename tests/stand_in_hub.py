@@ -3,13 +3,21 @@
 import base64
 import hashlib
 import json
+import os
 import re
 import threading
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import PurePosixPath
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
+import huggingface_hub
+import pytest
 import yaml
+from huggingface_hub import constants
 
 TOKEN = "hf_stand_in"
 REPO = r"(?P<name>[^/]+/[^/]+)"
@@ -54,6 +62,47 @@ class Hub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.repos, self.blobs, self.requests, self.drops = {}, {}, [], None
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+
+@contextmanager
+def only_hub(monkeypatch, tmp_path):
+    """Serve a Hub. The client, here and in child processes, knows no other Hub, cache or token."""
+    server = Hub()
+    settings = {"HF_ENDPOINT": server.url, "HF_HOME": tmp_path / "home", "HF_TOKEN": TOKEN, "NO_PROXY": "127.0.0.1"}
+    for name in [name for name in os.environ if name.startswith(("HF_", "HUGGINGFACE_", "TRANSFORMERS_"))]:
+        monkeypatch.delenv(name)
+    for name, value in (settings | {"HF_HUB_DISABLE_XET": 1, "HF_HUB_DISABLE_TELEMETRY": 1}).items():
+        monkeypatch.setenv(name, str(value))
+    monkeypatch.setattr(constants, "ENDPOINT", server.url)
+    monkeypatch.setattr(
+        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+    )
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    for switch in ("HF_HUB_DISABLE_XET", "HF_HUB_DISABLE_TELEMETRY"):
+        monkeypatch.setattr(constants, switch, True)
+    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", server.url)
+    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
+    quick = SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None})  # no pause between retries
+    monkeypatch.setattr("huggingface_hub.utils._http.time", quick)
+
+    def stay_on_loopback(request):
+        if not str(request.url).startswith(server.url):
+            pytest.fail(f"the client was about to ask {request.url}")
+
+    huggingface_hub.close_session()
+    factory = huggingface_hub.utils._http._GLOBAL_CLIENT_FACTORY
+
+    def confined():
+        client = factory()
+        client.event_hooks["request"].insert(0, stay_on_loopback)
+        return client
+
+    huggingface_hub.set_client_factory(confined)
+    yield server
+    huggingface_hub.set_client_factory(factory)
+    server.shutdown()
+    server.server_close()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -105,9 +154,18 @@ class Handler(BaseHTTPRequestHandler):
         self.answer({}, 200 if isinstance(metadata, dict) else 400)
 
     def preupload(self):
-        paths = [file["path"] for file in json.loads(self.body)["files"]]
-        modes = {path: "lfs" if path.endswith((".safetensors", ".png")) else "regular" for path in paths}
-        self.answer({"files": [{"path": p, "uploadMode": mode, "shouldIgnore": False} for p, mode in modes.items()]})
+        """As on the Hub, the root `.gitignore` applies: the one being uploaded, or else the repository's."""
+        asked = json.loads(self.body)
+        rules = asked.get("gitIgnore", self.repo.files.get(".gitignore", b"").decode()).splitlines()
+        files = [
+            {
+                "path": path,
+                "uploadMode": "lfs" if path.endswith((".safetensors", ".png")) else "regular",
+                "shouldIgnore": any(PurePosixPath("/", path).match(rule) for rule in rules if rule),
+            }
+            for path in (file["path"] for file in asked["files"])
+        ]
+        self.answer({"files": files})
 
     def batch(self):
         objects = json.loads(self.body)["objects"]

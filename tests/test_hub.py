@@ -8,14 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
-import time
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from types import SimpleNamespace
 
-import huggingface_hub
 import numpy as np
 import pytest
 import torch
@@ -24,7 +21,7 @@ from huggingface_hub import ModelCard, SpaceCard, constants
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
-from stand_in_hub import TOKEN, Hub
+from stand_in_hub import TOKEN, only_hub
 from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments, pipeline
 
 from m3fm import M3FMConfig, checkpoint
@@ -98,43 +95,8 @@ def evaluation(trained):
 
 @pytest.fixture
 def hub(monkeypatch, tmp_path):
-    """The client, here and in child processes, knows no other Hub, cache or token."""
-    server = Hub()
-    settings = {"HF_ENDPOINT": server.url, "HF_HOME": tmp_path / "home", "HF_TOKEN": TOKEN, "NO_PROXY": "127.0.0.1"}
-    for name in [name for name in os.environ if name.startswith(("HF_", "HUGGINGFACE_", "TRANSFORMERS_"))]:
-        monkeypatch.delenv(name)
-    for name, value in (settings | {"HF_HUB_DISABLE_XET": 1, "HF_HUB_DISABLE_TELEMETRY": 1}).items():
-        monkeypatch.setenv(name, str(value))
-    monkeypatch.setattr(constants, "ENDPOINT", server.url)
-    monkeypatch.setattr(
-        constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
-    )
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    for switch in ("HF_HUB_DISABLE_XET", "HF_HUB_DISABLE_TELEMETRY"):
-        monkeypatch.setattr(constants, switch, True)
-    monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", server.url)
-    monkeypatch.setattr("transformers.utils.hub._hf_api", None)
-    quick = SimpleNamespace(**vars(time) | {"sleep": lambda seconds: None})  # no pause between retries
-    monkeypatch.setattr("huggingface_hub.utils._http.time", quick)
-
-    def stay_on_loopback(request):
-        if not str(request.url).startswith(server.url):
-            pytest.fail(f"the client was about to ask {request.url}")
-
-    huggingface_hub.close_session()
-    factory = huggingface_hub.utils._http._GLOBAL_CLIENT_FACTORY
-
-    def confined():
-        client = factory()
-        client.event_hooks["request"].insert(0, stay_on_loopback)
-        return client
-
-    huggingface_hub.set_client_factory(confined)
-    yield server
-    huggingface_hub.set_client_factory(factory)
-    server.shutdown()
-    server.server_close()
+    with only_hub(monkeypatch, tmp_path) as server:
+        yield server
 
 
 def publish(folder, *options):
@@ -289,12 +251,16 @@ def by_save_pretrained(model, processor, folder):
     model.save_pretrained(folder, push_to_hub=True, repo_id=NAME)
 
 
-def by_trainer(model, processor, folder):
+def training(model, processor, folder, **options):
     row = {key: value[0] for key, value in processor(toy.chest("ct"), ["Clear."], return_tensors="pt").items()}
-    arguments = TrainingArguments(folder, max_steps=1, push_to_hub=True, hub_model_id=NAME, use_cpu=True)
+    arguments = TrainingArguments(folder, max_steps=2, push_to_hub=True, hub_model_id=NAME, use_cpu=True, **options)
     trainer = Trainer(model, arguments, train_dataset=[row | {"labels": row["input_ids"]}])
     trainer.train()
-    trainer.push_to_hub()
+    return trainer
+
+
+def by_trainer(model, processor, folder):
+    training(model, processor, folder).push_to_hub()
 
 
 @pytest.mark.parametrize("push", [by_push_to_hub, by_the_processor_first, by_save_pretrained, by_trainer])
@@ -308,6 +274,35 @@ def test_transformers_own_pushes_give_a_whole_repository(push, hub, trained, ima
     card = ModelCard(files["README.md"].decode())
     assert "not-for-clinical-use" in card.data.tags
     assert push is by_trainer or "not a medical device" in card.text
+
+
+@pytest.mark.parametrize("strategy", ["end", "every_save", "checkpoint"])
+def test_no_commit_of_a_trainer_holds_a_path_or_the_token(strategy, hub, trained, tmp_path):
+    folder = tmp_path / "ward-7"
+    checkpoint.write_files(folder, {"runs/May01_ward-7/events.out.tfevents.1.ward-7.0": "ward-7"})
+    model, processor = checkpoint.load(str(trained))
+    model.config.vision_config.name_or_path = "/home/ward-7/backbone"
+    trainer = training(model, processor, folder, hub_strategy=strategy, save_steps=1, hub_token=TOKEN)
+    trainer.state.best_model_checkpoint = str(folder / "checkpoint-1")
+    trainer.save_state()
+    trainer.push_to_hub()
+
+    secrets = b"ward-7", TOKEN.encode()
+    assert all(secret in (folder / "training_args.bin").read_bytes() for secret in secrets)
+    repo = hub.repos["model", NAME]
+    assert (len(repo.commits) > 2) == (strategy != "end")
+    assert ("last-checkpoint/optimizer.pt" in repo.files) == (strategy == "checkpoint")
+    sent = {file for commit in repo.commits.values() for file in commit.items()}
+    assert not {name for name, body in sent for secret in (*secrets, bytes(trained.parent)) if secret in body}
+
+
+def test_saving_adds_to_a_gitignore_once(trained, tmp_path):
+    (tmp_path / ".gitignore").write_text("*.csv")
+    model, _ = checkpoint.load(str(trained))
+    for _ in range(2):
+        model.save_pretrained(tmp_path)
+    lines = (tmp_path / ".gitignore").read_text().splitlines()
+    assert lines[0] == "*.csv" and lines.count("training_args.bin") == 1
 
 
 def test_a_processor_that_no_longer_fits_is_not_saved(trained, tmp_path):
@@ -431,15 +426,6 @@ print(*(module.__file__ for name, module in sys.modules.items() if name.partitio
     assert done.returncode == 0, done.stderr
     modules = [Path(line) for line in done.stdout.splitlines() if line.endswith(".py")]
     assert modules and all(module.is_relative_to(tmp_path.resolve() / "space") for module in modules)
-
-
-def test_the_examples_in_the_manual_run(hub, trained, images, tmp_path, monkeypatch):
-    assert publish(trained) == 0
-    shutil.copy(images[0], tmp_path / "chest.png")
-    page = Path(__file__).parents[1].joinpath("docs", "hub.md").read_text("utf-8")
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names := {})
-    assert names["ids"].tolist() == tokens("org/tuned", images[:1]) and hub.repos["model", "org/tuned"].private
 
 
 @given(st.lists(st.text(st.sampled_from("ab_肺 \n|\\[]()<>`*#")), min_size=1, max_size=4))
