@@ -11,6 +11,7 @@ from typing import Any
 import datasets
 import evaluate
 
+from ..processing.script import script_language
 from .scoring import score_reports
 
 
@@ -34,7 +35,7 @@ class ReportMetric(evaluate.Metric):
     def _compute(
         self, predictions: Sequence[str], references: Sequence[str], lang: str | None = None
     ) -> dict[str, float]:
-        scripts = {"zh" if re.search("[\u4e00-\u9fff]", text) else "en" for text in references if text and text.strip()}
+        scripts = {script_language(text) for text in references if text and text.strip()}
         if lang is None and len(scripts) != 1:
             raise ValueError("the references are empty or mix languages; score one language at a time, with lang=")
         scores = score_reports(list(predictions), list(references), lang or scripts.pop(), self.meteor)

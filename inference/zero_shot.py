@@ -1,10 +1,10 @@
 """Score findings typed as text, and match images with reports, by their places in the shared space."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ..processing.script import script_language
 from .drafter import Drafter, Record
 from .study import Study
 
@@ -30,7 +30,7 @@ def label_directions(drafter: Drafter, labels: Sequence[str]) -> np.ndarray:
         raise ValueError(f"give between 1 and {MOST_LABELS} labels")
     directions = []
     for label in labels:
-        lang = "zh" if re.search("[\u4e00-\u9fff]", label) else "en"
+        lang = script_language(label)
         texts = [[prompt.format(label.replace("_", " ")) for prompt in side] for side in PROMPTS[lang]]
         stated, denied = (drafter.embed_texts(side, lang).mean(0) for side in texts)
         directions.append(stated / np.linalg.norm(stated) - denied / np.linalg.norm(denied))

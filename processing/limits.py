@@ -18,6 +18,7 @@ MAX_FILE_BYTES = 4 * 2**30
 MAX_PACKED_BYTES = 2**28  # of what has to be in memory whole: a plain image's file, or a compressed frame
 MAX_INFLATED_BYTES = 2**26  # of a deflated DICOM file, which has to be inflated to be measured
 
+# Also in m3fm.errors: transformers copies a class's code when it saves, and fails on an import from another folder.
 NOT_A_CHEST = "not a chest radiograph or chest CT"
 UNKNOWN_FORMAT = "not an image, DICOM or NIfTI file, or its header is corrupt"
 EMPTY, IRREGULAR = "the file is empty", "not a regular file"

@@ -1,10 +1,12 @@
 """One byte-level BPE tokenizer for all languages."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from transformers import BatchEncoding, TokenizersBackend
+
+from .script import script_language
 
 PAD, EOS = "[PAD]", "[EOS]"
 
@@ -44,7 +46,7 @@ class M3FMTokenizer(TokenizersBackend):
         ids = {name: self.convert_tokens_to_ids(token) for name, token in self.lang_tokens.items()}
         first = next(iter(ids))
         if lang is None:
-            lang = ["zh" if "zh" in ids and re.search("[\u4e00-\u9fff]", text) else first for text in texts]
+            lang = [script_language(text, first) for text in texts] if "zh" in ids else first
         langs = [lang] * len(texts) if isinstance(lang, str) else list(lang)
         if len(langs) != len(texts):
             raise ValueError(f"{len(langs)} languages were given for {len(texts)} texts")
@@ -52,4 +54,4 @@ class M3FMTokenizer(TokenizersBackend):
         for row, name in zip([rows] if isinstance(rows[0], int) else rows, langs, strict=True):
             if name not in ids:
                 raise ValueError(f"unknown language {name!r}: this tokenizer knows {', '.join(ids)}")
-            row[0] = ids[name]
+            row[np.argmax(np.asarray(row) == ids[first])] = ids[name]  # padding may come before it

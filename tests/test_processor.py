@@ -47,6 +47,8 @@ def test_language_is_given_by_row_or_read_from_the_script(tokenizer):
     processor = M3FMProcessor(M3FMImageProcessor(), tokenizer)
     assert processor(text=REPORTS, return_tensors="pt").input_ids[:, 0].tolist() == [2, 3]
     assert processor(text=REPORTS, lang=["zh", "en"], return_tensors="np").input_ids[:, 0].tolist() == [3, 2]
+    short = processor(text=["肺", "x" * 9], padding_side="left", return_tensors="pt")
+    assert short.input_ids[0, 0] == tokenizer.pad_token_id and short.input_ids[0][short.attention_mask[0] > 0][0] == 3
     with pytest.raises(ValueError, match="knows en, zh"):
         processor(text=REPORTS, lang="fr")
 

@@ -8,10 +8,10 @@ from typing import Any
 
 from datasets import Dataset
 
+from ..processing.script import HAN
 from .check_faults import Fault, cells, fault
 from .manifest import languages
 
-HAN = re.compile("[\u4e00-\u9fff]")
 LETTER = re.compile(r"[^\W\d_]")
 REDACTED = re.compile("X{3,}")
 # A shorter report has too few letters to tell one Latin-script language from another.
@@ -104,4 +104,4 @@ def _unreported(dataset: Dataset) -> list[Fault]:
             reported += 1
         elif images and columns:
             (labelled if labels or absent else bare).append(row)
-    return fault("empty", "the report is empty", bare + labelled if reported >= len(labelled) else bare)
+    return fault("empty", "the report is empty", bare + labelled if reported > len(labelled) else bare)
