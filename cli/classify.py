@@ -4,6 +4,8 @@ import argparse
 import re
 from typing import Any
 
+from .options import add_model
+
 
 def add_parser(commands: Any) -> None:
     summary = "score diseases in chest radiographs and CT"
@@ -12,8 +14,7 @@ def add_parser(commands: Any) -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--labels", metavar="TEXT,...", help="findings in English or Chinese, scored zero-shot")
     source.add_argument("--with-report", action="store_true", help="score the image joined with its generated report")
-    parser.add_argument("--model", metavar="NAME", help="a saved folder or Hub name; default: the bundled checkpoint")
-    parser.add_argument("--device", help="cpu, cuda, cuda:1...")
+    add_model(parser)
     parser.add_argument("--json", action="store_true", help="one JSON line a study")
     parser.set_defaults(run=run)
 

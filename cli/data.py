@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import parallel_text
+from .options import add_encoding, positive
 
 LAYOUTS = "chexpert cov_ctr covid_19_ct covid_19_ct_cxr covid_cxr mimic_cxr nih open_i rsna shenzhen siim_acr".split()  # noqa: SIM905
 LAYOUT_OPTIONS = ("sections", "form", "uncertain", "blank", "panels")
@@ -22,18 +23,16 @@ def add_parser(commands: Any) -> None:
     parallel_text.add_parsers(steps)
 
 
-def _add_encoding(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--encoding", default="utf-8-sig", help="of text tables; gb18030 reads GBK (default: UTF-8)")
-
-
 def _add_check(steps: Any) -> None:
     parser = steps.add_parser("check", help="find leaks, bad files and bad reports; exit 1 on a fault")
     add = parser.add_argument
     add("manifest", metavar="MANIFEST", help="a table, a folder in the Hub's layout, or a Hub data set")
     add("--model", metavar="NAME", help="measure reports with this model's tokenizer, against its limit")
-    add("--max-length", type=int, metavar="N", help=f"tokens with --model, else bytes (default: {MAX_BYTES} bytes)")
+    add(
+        "--max-length", type=positive, metavar="N", help=f"tokens with --model, else bytes (default: {MAX_BYTES} bytes)"
+    )
     add("--json", action="store_true", help="print a JSON line a fault, with all its rows")
-    _add_encoding(parser)
+    add_encoding(parser)
     parser.set_defaults(run=run_check)
 
 
@@ -51,7 +50,7 @@ def _add_convert(steps: Any) -> None:
     add("--blank", help="chexpert, mimic_cxr: take a blank label as unknown (default) or absent")
     add("--panels", metavar="DIR", type=Path, help="covid_19_ct_cxr: cut figures into their panels, saved here")
     add("--published-split", action="store_true", help="cov_ctr: use the split that papers use, which leaks")
-    _add_encoding(parser)
+    add_encoding(parser)
     parser.set_defaults(run=run_convert)
 
 

@@ -6,13 +6,13 @@ from importlib.util import find_spec
 from typing import Any
 
 from ..demo import MAX_UPLOAD_MB
+from .options import add_model
 
 
 def add_parser(commands: Any) -> None:
     summary = "start a web page, on this machine alone, that drafts reports"
     parser = commands.add_parser("demo", help=summary, description=summary)
-    parser.add_argument("--model", metavar="NAME", help="a saved folder or Hub name; default: the bundled checkpoint")
-    parser.add_argument("--device", help="cpu, cuda, cuda:1...")
+    add_model(parser)
     parser.add_argument("--port", type=int, help="default: the first free one from 7860")
     parser.add_argument("--max-upload", type=int, default=MAX_UPLOAD_MB, metavar="MB", help="default: %(default)s")
     parser.set_defaults(run=run)

@@ -6,6 +6,8 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from .options import add_encoding, languages
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("evaluate", help="score a model or a file of predictions", description=__doc__)
@@ -26,14 +28,14 @@ def add_parser(commands: Any) -> None:
     add("--split", help="train, val, test or all (default: test, if there are splits)")
     add("--train", metavar="MANIFEST", help="training reports for the controls (default: the data's train split)")
     add("--compare", metavar="FILE", type=Path, **several, help="another system's predictions; one file a seed")
-    add("--lang", help="languages, such as en,zh (default: all that the system writes)")
+    add("--lang", type=languages, metavar="en,zh", help="default: all that the system writes")
     add("--embed-with", metavar="NAME", help="the checkpoint whose shared space measures distances (default: --model)")
     add("--meteor", choices=("systems", "all", "none"), default="systems", help="`all` scores the controls too")
     add("--allow-unmatched", action="store_true", help="count studies without a prediction as refused")
     add("--skip-refused", action="store_true", help="leave refused studies out, instead of counting them as wrong")
     add("--resamples", type=int, default=1000, help="bootstrap resamples (default: 1000)")
     add("--seed", type=int, default=0, help="for resamples and shuffles")
-    add("--encoding", default="utf-8-sig", help="of the manifests")
+    add_encoding(parser)
     add("--device", help="such as cpu or cuda")
     add("--save-predictions", metavar="FILE", type=Path, **several, help="a new JSON-lines file for each model")
     add("--html", metavar="FILE", type=Path, help="also write a page; it holds patients' images and reports")
@@ -52,7 +54,6 @@ def run(args: argparse.Namespace) -> int:
     models = [] if args.predictions else args.model or [None]
     _check_outputs(args, len(models))
     check_resampling(args.resamples, args.seed)
-    langs = [lang.strip().lower() for lang in args.lang.split(",")] if args.lang else None
     references = read_references(args.data, args.split, args.train, bool(models), args.encoding)
     runs = [read_run(path, references, args.allow_unmatched) for path in args.predictions or ()]
     rivals = [read_run(path, references, args.allow_unmatched) for path in args.compare or ()]
@@ -60,13 +61,13 @@ def run(args: argparse.Namespace) -> int:
     for name, path in zip(models, args.save_predictions or [None] * len(models), strict=True):
         model = load_model(name, args.device)
         with path.open("x", encoding="utf-8") if path else nullcontext() as file:
-            runs.append(run_model(model, references, langs or model.languages, file))
+            runs.append(run_model(model, references, args.lang or model.languages, file))
         space = space or Space(model)
     if args.skip_refused:
         references, kept = without_refused(references, runs + rivals)
         runs, rivals = kept[: len(runs)], kept[len(runs) :]
 
-    assessment = Assessment(references, runs, rivals, space, langs, args.meteor, args.resamples, args.seed)
+    assessment = Assessment(references, runs, rivals, space, args.lang, args.meteor, args.resamples, args.seed)
     result = assessment.result()
     print(json.dumps(result, ensure_ascii=False, allow_nan=False) if args.json else to_text(result))
     if args.html:

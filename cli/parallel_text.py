@@ -5,13 +5,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from .options import add_encoding, positive
+
 MOST_DRAWS_A_REPORT = 10  # a draw that mentions no finding has no words
 
 
 def add_parsers(steps: Any) -> None:
     compose = steps.add_parser("compose", help="write model-written reports that cover all that a model can state")
     compose.add_argument("--model", metavar="NAME", help="default: the bundled checkpoint")
-    compose.add_argument("--count", type=int, default=1200, metavar="N")
+    compose.add_argument("--count", type=positive, default=1200, metavar="N")
     compose.set_defaults(run=run_compose)
 
     translate = steps.add_parser("translate", help="add a language to a manifest, with a model run on this machine")
@@ -22,10 +24,11 @@ def add_parsers(steps: Any) -> None:
     add("--from", dest="source", metavar="LANG", default="en", type=_language)
     add("--prefix", help="text put before each sentence, for models that are told the task so")
     add("--target-token", metavar="TOKEN", help="the token that starts the output, such as NLLB's deu_Latn")
-    add("--encoding", default="utf-8-sig", help="of text tables")
+    add_encoding(translate)
     translate.set_defaults(run=run_translate)
     for parser in (compose, translate):
         parser.add_argument("--output", "-o", metavar="FILE", type=Path, required=True, help="a new manifest")
+        parser.add_argument("--overwrite", action="store_true", help="replace the output if it exists")
 
 
 def _language(code: str) -> str:
@@ -41,15 +44,13 @@ def run_compose(args: argparse.Namespace) -> int:
     from ..training.manifest_writing import check_output, write_manifest
     from ..training.texts import composed_row
 
-    check_output(args.output)
-    if args.count < 1:
-        raise ValueError("--count must be 1 or more")
+    check_output(args.output, args.overwrite)
     config = M3FMConfig.from_pretrained(args.model or default_checkpoint())
     rows = (composed_row(config, 0, number, only_assessed=True) for number in range(MOST_DRAWS_A_REPORT * args.count))
     if not any(set(names) & set(WRITABLE) for names in config.thresholds.values()):
         raise ValueError(f"{args.model} states no finding, so there is nothing to compose")
     worded = islice((row for row in rows if row["report_en"]), args.count)
-    write_manifest(to_dataset(row | {"composed": "model-written"} for row in worded), args.output)
+    write_manifest(to_dataset(row | {"composed": "model-written"} for row in worded), args.output, args.overwrite)
     return 0
 
 
@@ -58,8 +59,10 @@ def run_translate(args: argparse.Namespace) -> int:
     from ..training.manifest_writing import check_output, write_manifest
     from ..training.translation import with_translations
 
-    check_output(args.output)
+    check_output(args.output, args.overwrite)
     rows = read_manifest(args.manifest, encoding=args.encoding)
     options = {"prefix": args.prefix, "target_token": args.target_token}
-    write_manifest(with_translations(rows, args.source, args.target, args.model, **options), args.output)
+    write_manifest(
+        with_translations(rows, args.source, args.target, args.model, **options), args.output, args.overwrite
+    )
     return 0

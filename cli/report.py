@@ -4,19 +4,9 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from .options import add_model, languages, positive
+
 SUFFIXES = {".json": "json", ".jsonl": "json", ".csv": "csv"}
-
-
-def _languages(text: str) -> list[str]:
-    if not (langs := list(dict.fromkeys(text.lower().replace(",", " ").split()))):
-        raise argparse.ArgumentTypeError("name at least one language")
-    return langs
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
-    return int(text)
 
 
 def add_parser(commands: Any) -> None:
@@ -24,10 +14,9 @@ def add_parser(commands: Any) -> None:
     parser = commands.add_parser("report", help=summary, description=summary)
     parser.add_argument("paths", nargs="*", metavar="PATH", help="an image, a DICOM or NIfTI file, or a folder")
     parser.add_argument("--example", action="store_true", help="report on a radiograph that comes with the install")
-    parser.add_argument("--lang", type=_languages, metavar="en,zh", help="default: all of the model's languages")
-    parser.add_argument("--model", metavar="NAME", help="a saved folder or Hub name; default: the bundled checkpoint")
-    parser.add_argument("--device", help="cpu, cuda, cuda:1...")
-    parser.add_argument("--batch-size", type=_positive, metavar="N", help="images a forward pass")
+    parser.add_argument("--lang", type=languages, metavar="en,zh", help="default: all of the model's languages")
+    add_model(parser)
+    parser.add_argument("--batch-size", type=positive, metavar="N", help="images a forward pass")
     formats = parser.add_mutually_exclusive_group()
     formats.add_argument("--json", dest="kind", action="store_const", const="json", help="one JSON line a study")
     formats.add_argument("--csv", dest="kind", action="store_const", const="csv", help="CSV that Excel opens")

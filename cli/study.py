@@ -5,6 +5,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+from .options import add_encoding
+
 
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser("study", help="export and score a blinded reader study", description=__doc__)
@@ -32,7 +34,7 @@ def add_parser(commands: Any) -> None:
 
     for step in (export, score):
         step.add_argument("--seed", type=int, default=0, help="for the sample of studies, or for the resamples")
-        step.add_argument("--encoding", default="utf-8-sig", help="of text tables")
+        add_encoding(step)
 
 
 def run_export(args: argparse.Namespace) -> int:

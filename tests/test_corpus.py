@@ -5,6 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from m3fm.checkpoint import BUNDLE
+from m3fm.cli import main
 from m3fm.processing.lexicon import (
     LESIONS,
     QUALIFIERS,
@@ -15,6 +17,7 @@ from m3fm.processing.lexicon import (
     read_findings,
 )
 from m3fm.training.corpus import MENTIONABLE, WRITABLE, compose, mention, sample_states
+from m3fm.training.manifest import read_manifest
 
 seeds = st.integers(0, 2**32)
 
@@ -95,3 +98,10 @@ def test_a_mention_says_the_same_of_its_finding_in_both_languages(name, modality
     )
     assert english[name] in (State.PRESENT, State.ABSENT)
     assert (english[name] == State.ABSENT) == (chinese[name] == State.ABSENT)
+
+
+def test_compose_replaces_a_file_only_when_asked(tmp_path, capsys):
+    (path := tmp_path / "composed.csv").write_text("mine")
+    words = ["data", "compose", "--model", str(BUNDLE), "--count", "3", "-o", str(path)]
+    assert main(words) == 1 and "--overwrite" in capsys.readouterr().err and path.read_text() == "mine"
+    assert main([*words, "--overwrite"]) == 0 and len(read_manifest(path)) == 3
