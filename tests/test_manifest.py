@@ -133,13 +133,15 @@ def test_written_manifests_read_back_the_same_after_a_move(rows, suffix):
         assert content(read_manifest(new / f"m{suffix}")) == content(records(new))
 
 
-def test_written_cells_are_never_formulas_and_nothing_is_overwritten(tmp_path):
-    dataset = to_dataset([{"report_en": "=1+1"}])
+@pytest.mark.parametrize("formula", ["=1+1", "＝1+1"])
+def test_written_cells_are_never_formulas_and_nothing_is_overwritten(formula, tmp_path):
+    dataset = to_dataset([{"report_en": formula}])
     write_manifest(dataset, tmp_path / "m.csv")
     write_manifest(dataset, tmp_path / "m.xlsx")
     (row,) = csv.DictReader((tmp_path / "m.csv").read_text("utf-8-sig").splitlines())
-    assert (row["report_en"], row["manifest_version"]) == ("'=1+1", "1")
-    assert [cell.data_type for cell in load_workbook(tmp_path / "m.xlsx").active[2] if cell.value == "=1+1"] == ["s"]
+    assert (row["report_en"], row["manifest_version"]) == (f"'{formula}", "1")
+    assert read_manifest(tmp_path / "m.csv")[0]["report_en"] == formula
+    assert [cell.data_type for cell in load_workbook(tmp_path / "m.xlsx").active[2] if cell.value == formula] == ["s"]
     with pytest.raises(FileExistsError, match="--overwrite"):
         write_manifest(dataset, tmp_path / "m.csv")
 

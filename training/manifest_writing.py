@@ -13,11 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import Dataset
 
+from ..inference.formats import EXCEL_CELL
 from .manifest_cells import VERSION, VERSION_COLUMN
 from .manifest_store import BATCH, TYPES
 from .tables import ENCODING, FORMULA, Cells
 
-EXCEL_ROWS, EXCEL_CELL = 1_048_576, 32_767
+EXCEL_ROWS = 1_048_576
 
 
 def check_output(path: Path, overwrite: bool = False) -> None:

@@ -16,6 +16,8 @@ from zipfile import BadZipFile
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ..inference.formats import FORMULA_STARTS
+
 Cells = dict[str, Any]
 Rows = Iterator[tuple[int, Cells]]
 IsColumn = Callable[[str], bool]
@@ -28,7 +30,7 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 JSON_SUFFIXES = (".jsonl", ".ndjson")
 SUFFIXES = (*TEXT_SUFFIXES, *JSON_SUFFIXES, ".xlsx", ".parquet")
 # What a spreadsheet would run as a formula. We write such a cell after an apostrophe, and take that off on reading.
-FORMULA = re.compile(r"'*[=+\-@\t\r]")
+FORMULA = re.compile(rf"'*[{re.escape(''.join(FORMULA_STARTS))}\t\r]")
 
 
 @lru_cache(maxsize=4096)
@@ -188,7 +190,6 @@ def _class_names(value: Any, feature: Any) -> Any:
     if value is not None and hasattr(feature, "int2str"):
         return feature.int2str(value) if value >= 0 else None
     if isinstance(value, list) and hasattr(feature, "feature"):
-        return [_class_names(item, feature.feature) for item in value] or (
-            ["no_finding"] if hasattr(feature.feature, "int2str") else []
-        )
+        is_classes = hasattr(feature.feature, "int2str")
+        return ["no_finding"] if is_classes and not value else [_class_names(item, feature.feature) for item in value]
     return value
