@@ -19,33 +19,8 @@ class Run:
 
 
 def read_run(path: Path, references: References, allow_unmatched: bool = False) -> Run:
-    """A prediction belongs to the one study whose path has the longest ending in common with its `input`."""
     cases = [*references.cases, *references.unscored]
-    whole: dict[str, int] = {}
-    endings: dict[str, set[int]] = defaultdict(set)
-    for place, case in enumerate(cases):
-        whole.setdefault(case.input, place)
-        for name in (case.input, *case.files):
-            for ending in _endings(name):
-                endings[ending].add(place)
-
-    found: dict[int, Prediction] = {}
-    strays, loose = [], 0
-    for prediction in read_records(path, Prediction):
-        own = _endings(prediction.input)
-        shared = next((ending for ending in own if ending in endings), None)
-        places = {whole[prediction.input]} if prediction.input in whole else endings[shared] if shared else set()
-        if len(places) != 1:
-            strays.append(prediction.input + (f" (which fits {len(places)} studies)" if places else ""))
-            continue
-        (place,) = places
-        if place in found:
-            raise ValueError(
-                f"{path} has two predictions for {cases[place].input}: {found[place].input} and {prediction.input}"
-            )
-        found[place] = prediction
-        loose += shared not in (*own[:1], *_endings(cases[place].input)[:1])
-
+    found, strays, loose = _pair(path, cases)
     missing = [case.input for place, case in enumerate(references.cases) if place not in found]
     faults = []
     if missing:
@@ -70,6 +45,38 @@ def read_run(path: Path, references: References, allow_unmatched: bool = False) 
         [(cases[place], prediction) for place, prediction in found.items() if id(cases[place]) in validation],
         notes,
     )
+
+
+def _pair(path: Path, cases: Sequence[Case]) -> tuple[dict[int, Prediction], list[str], int]:
+    """A prediction belongs to the one study whose path has the longest ending in common with its `input`.
+
+    Returns the predictions by their studies' places, the ids that fit no single study, and how many fit by name alone.
+    """
+    whole: dict[str, int] = {}
+    endings: dict[str, set[int]] = defaultdict(set)
+    for place, case in enumerate(cases):
+        whole.setdefault(case.input, place)
+        for name in (case.input, *case.files):
+            for ending in _endings(name):
+                endings[ending].add(place)
+
+    found: dict[int, Prediction] = {}
+    strays, loose = [], 0
+    for prediction in read_records(path, Prediction):
+        own = _endings(prediction.input)
+        shared = next((ending for ending in own if ending in endings), None)
+        places = {whole[prediction.input]} if prediction.input in whole else endings[shared] if shared else set()
+        if len(places) != 1:
+            strays.append(prediction.input + (f" (which fits {len(places)} studies)" if places else ""))
+            continue
+        (place,) = places
+        if place in found:
+            raise ValueError(
+                f"{path} has two predictions for {cases[place].input}: {found[place].input} and {prediction.input}"
+            )
+        found[place] = prediction
+        loose += shared not in (*own[:1], *_endings(cases[place].input)[:1])
+    return found, strays, loose
 
 
 def _endings(name: str) -> list[str]:

@@ -14,6 +14,7 @@ from .clinical import NEVER_STATED, stated
 from .images import first_picture
 from .overlap import rouge_l
 from .plots import curves, embedding_map
+from .records import Case
 from .summary import Result
 from .tables import headline, tables
 from .verdict import language_name
@@ -42,37 +43,44 @@ def render_page(assessment: Assessment, result: Result) -> str:
 def worst_cases(assessment: Assessment) -> list[dict[str, Any]]:
     """Those with the most findings missed or added, against reports and labels; then those with the lowest ROUGE-L."""
     cases, predictions = assessment.cases, assessment.runs[0].predictions
-    missed, added = np.zeros((2, len(cases), len(FINDINGS)), dtype=bool)
-    badness = np.zeros(len(cases))
+    missed, added = _mistakes(assessment)
+    errors, badness = (missed | added).sum(axis=1), np.zeros(len(cases))
     for scorer in assessment.scorers:
         badness[scorer.rows] += [1 - rouge_l(*pair) for pair in scorer.pairs(predictions)[""]]
+    return [
+        {
+            "truth": cases[row],
+            "prediction": predictions[row],
+            "image": _thumbnail(cases[row]),
+            "missed": [FINDINGS[i] for i in np.flatnonzero(missed[row])],
+            "added": [FINDINGS[i] for i in np.flatnonzero(added[row])],
+        }
+        for row in np.lexsort([-badness, -errors])[:WORST_CASES]
+        if errors[row] or badness[row]
+    ]
+
+
+def _mistakes(assessment: Assessment) -> tuple[np.ndarray, np.ndarray]:
+    """[cases, findings]: missed, and added, in any language. The truth is a case's report, or else its labels."""
+    cases = assessment.cases
+    missed, added = np.zeros((2, len(cases), len(FINDINGS)), dtype=bool)
+    for scorer in assessment.scorers:
         if scorer.lang in LANGUAGES:
-            present, absent = (
-                np.array([np.isin(FINDINGS, getattr(c, key)) for c in cases]) for key in ("labels", "absent")
-            )
-            present[:, np.isin(FINDINGS, NEVER_STATED)] = False
+            present = np.array([np.isin(FINDINGS, case.labels) for case in cases]) & ~np.isin(FINDINGS, NEVER_STATED)
+            absent = np.array([np.isin(FINDINGS, case.absent) for case in cases])
             present[scorer.rows] = stated(cases, scorer.lang)[scorer.rows]
             absent[scorer.rows] = ~present[scorer.rows]
-            said = stated(predictions, scorer.lang)
+            said = stated(assessment.runs[0].predictions, scorer.lang)
             missed, added = missed | (present & ~said), added | (absent & said)
-    errors = (missed | added).sum(axis=1)
-    worst = []
-    for row in np.lexsort([-badness, -errors])[:WORST_CASES]:
-        if errors[row] or badness[row]:
-            picture, buffer = first_picture(cases[row]), io.BytesIO()
-            if picture:
-                picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
-                picture.save(buffer, "JPEG", quality=88)
-            worst.append(
-                {
-                    "truth": cases[row],
-                    "prediction": predictions[row],
-                    "image": picture and _data_url("jpeg", buffer.getvalue()),
-                    "missed": [FINDINGS[i] for i in np.flatnonzero(missed[row])],
-                    "added": [FINDINGS[i] for i in np.flatnonzero(added[row])],
-                }
-            )
-    return worst
+    return missed, added
+
+
+def _thumbnail(case: Case) -> str | None:
+    if not (picture := first_picture(case)):
+        return None
+    picture.thumbnail((PICTURE_SIDE, PICTURE_SIDE))
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
+    return _data_url("jpeg", buffer.getvalue())
 
 
 def _data_url(kind: str, content: bytes) -> str:

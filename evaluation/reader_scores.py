@@ -1,13 +1,13 @@
 """Scoring the sheets that readers return."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 from pydantic import ValidationError
 
-from ..training.tables import read_table
+from ..training.tables import ENCODING, read_table
 from .bootstrap import Figures, Resampler, defined_mean, ratio
 from .reader_sheets import COLUMNS, StudyKey
 from .records import first_fault
@@ -25,7 +25,7 @@ def read_key(path: Path) -> StudyKey:
         raise ValueError(f"{path} is not a key from `m3fm study export`: {first_fault(error)}") from None
 
 
-def read_marks(key: StudyKey, sheets: Sequence[Path], encoding: str = "utf-8-sig") -> np.ndarray:
+def read_marks(key: StudyKey, sheets: Sequence[Path], encoding: str = ENCODING) -> np.ndarray:
     """[items, readers]: 1 for helpful, 0 for not, NaN for no mark. A row's code says whose it is."""
     places = {code: (i, reader) for i, item in enumerate(key.items) for reader, code in enumerate(item.codes)}
     marks = np.full((len(key.items), key.readers), np.nan)
@@ -57,7 +57,6 @@ def score_study(key: StudyKey, marks: np.ndarray, resamples: int = 1000, seed: i
     """A system's rate is the mean over studies of the share of readers who found its report helpful."""
     resampler = Resampler(key.patients, resamples, seed)
     readers = np.flatnonzero(~np.isnan(marks).all(axis=0))
-    shown = np.array([bool(item.codes) for item in key.items])
     by_system = {name: np.zeros((len(key.inputs), key.readers)) for name in key.systems}  # no report: not helpful
     for item, own in zip(key.items, marks, strict=True):
         for name in item.systems if item.codes else ():
@@ -83,20 +82,23 @@ def score_study(key: StudyKey, marks: np.ndarray, resamples: int = 1000, seed: i
         figures |= {("agreement", pair, "same"): same, ("agreement", pair, "kappa"): kappa}
 
     result = summarise(figures)
-    blank = int(np.isnan(marks[shown][:, readers]).sum())
-    unwritten = sum(len(item.systems) for item in key.items if not item.codes)
-    agreement = result.get("agreement", {}).values()
-    notes = {
-        f"{key.readers - len(readers)} of {key.readers} readers returned no sheet.": len(readers) < key.readers,
-        f"{blank} rows have no mark, and are left out.": blank,
-        f"{unwritten} reports were empty or refused, and count as not helpful.": unwritten,
-        "Agreement needs two readers.": len(readers) < 2,
-        "Agreement is undefined where readers share no item or all give one mark.": any(
-            None in a.values() for a in agreement
-        ),
-    }
     size = {"studies": len(key.inputs), "patients": resampler.size, "readers": len(readers)}
-    return {"format_version": 1, **size, **result, "notes": [note for note, holds in notes.items() if holds]}
+    return {"format_version": 1, **size, **result, "notes": list(_notes(key, marks[:, readers], result))}
+
+
+def _notes(key: StudyKey, marks: np.ndarray, result: Result) -> Iterator[str]:
+    """`marks` are those of the readers who returned a sheet."""
+    readers, shown = marks.shape[1], [bool(item.codes) for item in key.items]
+    if readers < key.readers:
+        yield f"{key.readers - readers} of {key.readers} readers returned no sheet."
+    if blank := np.isnan(marks[shown]).sum():
+        yield f"{blank} rows have no mark, and are left out."
+    if unwritten := sum(len(item.systems) for item in key.items if not item.codes):
+        yield f"{unwritten} reports were empty or refused, and count as not helpful."
+    if readers < 2:
+        yield "Agreement needs two readers."
+    if any(None in figures.values() for figures in result.get("agreement", {}).values()):
+        yield "Agreement is undefined where readers share no item or all give one mark."
 
 
 def krippendorff_alpha(resampler: Resampler, study: np.ndarray, marks: np.ndarray) -> np.ndarray:

@@ -88,6 +88,20 @@ def _order_slices(series: Sequence[Header], warnings: list[str]) -> list[Part]:
     return [part for _, part in sorted(zip(known, parts, strict=True), key=lambda pair: -pair[0])]
 
 
+def _unread(headers: Sequence[Header]) -> list[str]:
+    """A warning for each reason that files are not read."""
+    skipped = defaultdict(list)
+    for header in headers:
+        if header.is_lateral:
+            skipped["Lateral views are not scored, as the model is validated on frontal ones only"].append(header.path)
+        elif header.ancillary:
+            skipped[f"Skipped {header.ancillary}"].append(header.path)
+        elif header.error:
+            ruled_out = header.error.startswith(NOT_A_CHEST)
+            skipped[f"{'Skipped' if ruled_out else 'Incomplete: could not read'} ({header.error})"].append(header.path)
+    return [f"{reason}: {name_some(paths)}." for reason, paths in skipped.items()]
+
+
 def assemble(name: str, headers: Sequence[Header], warnings: list[str]) -> Study:
     """One study of files that belong together. Each file that is not read is accounted for in its warnings."""
     unique = _without_copies(headers) if len(headers) > 1 else headers
@@ -99,16 +113,7 @@ def assemble(name: str, headers: Sequence[Header], warnings: list[str]) -> Study
 
     if copies := len(headers) - len(unique):
         warnings.append(f"Skipped exact copies of other files: {copies}.")
-    skipped = defaultdict(list)
-    for header in unique:
-        if header.is_lateral:
-            skipped["Lateral views are not scored, as the model is validated on frontal ones only"].append(header.path)
-        elif header.ancillary:
-            skipped[f"Skipped {header.ancillary}"].append(header.path)
-        elif header.error:
-            ruled_out = header.error.startswith(NOT_A_CHEST)
-            skipped[f"{'Skipped' if ruled_out else 'Incomplete: could not read'} ({header.error})"].append(header.path)
-    warnings += [f"{reason}: {name_some(paths)}." for reason, paths in skipped.items()]
+    warnings += _unread(unique)
 
     if all(header.is_ct for header in readable):
         parts = _order_slices(_choose_series(readable, warnings), warnings)

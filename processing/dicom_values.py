@@ -23,11 +23,7 @@ def to_frame(stored: np.ndarray, header: Any, index: int) -> Frame:
     rescale = frame_tags(header, index, "PixelValueTransformationSequence")
     sample = stored[:: max(1, stored.shape[0] // 256), :: max(1, stored.shape[1] // 256)]
     seen = _rescaled(sample, rescale, header)
-    if is_ct(header):
-        is_hounsfield = min(seen.min(), *numbers(rescale.get("RescaleIntercept")), 0) < SOME_AIR
-    else:
-        is_hounsfield = text(header, "Modality") not in ("CR", "DX") and looks_like_hounsfield(seen)
-    if is_hounsfield:
+    if _is_hounsfield(seen, rescale, header):
         return Frame(np.where(_is_padding(stored, header), AIR, _rescaled(stored, rescale, header)), True)
 
     # Each possible value goes through the pipeline once, and the pixels through the resulting table.
@@ -46,6 +42,12 @@ def to_frame(stored: np.ndarray, header: Any, index: int) -> Frame:
     table = np.zeros(2**16, dtype=np.uint16)
     table[levels] = np.rint((shown - shown.min()) / (np.ptp(shown) or 1) * 65535)  # negative levels wrap, both times
     return Frame(table[stored], False)
+
+
+def _is_hounsfield(seen: np.ndarray, rescale: Any, header: Any) -> bool:
+    if is_ct(header):
+        return min(seen.min(), *numbers(rescale.get("RescaleIntercept")), 0) < SOME_AIR
+    return text(header, "Modality") not in ("CR", "DX") and looks_like_hounsfield(seen)
 
 
 def _is_padding(stored: np.ndarray, header: Any) -> np.ndarray:

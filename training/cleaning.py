@@ -10,7 +10,7 @@ from functools import cache
 from ..processing.lexicon import LESIONS, QUALIFIERS, State, mentions_history, read_findings
 from ..processing.lexicon_context import check_language
 from .cleaning_grammar import Frame, grammar, tidy_sentences
-from .corpus_phrases import read_table
+from .corpus_phrases import read_wording
 
 _SENTENCE_END = re.compile(r"\.(?!\d)|。")
 _MOST_PIECES = 8  # in one statement; bounds the search
@@ -20,7 +20,7 @@ _LONGEST_SENTENCE = 2000  # characters; anything longer is not a sentence, and i
 @cache
 def _terms(lang: str) -> list[tuple[re.Pattern[str], str]]:
     edge = r"\b" if lang == "en" else ""
-    return [(re.compile(f"{edge}(?:{old}){edge}"), new) for old, new in read_table("cleaning_terms.yaml")[lang]]
+    return [(re.compile(f"{edge}(?:{old}){edge}"), new) for old, new in read_wording("cleaning_terms.yaml")[lang]]
 
 
 def standardise(text: str, lang: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from ..processing.lexicon import QUALIFIERS, read_findings
-from .corpus_phrases import join, read_table, site
+from .corpus_phrases import join, read_wording, site
 
 _LOBES = {"upper_lobe", "middle_lobe", "lower_lobe"}
 _QUALIFIER_WORDS = {
@@ -37,7 +37,7 @@ class Grammar:
     """One language's whitelist."""
 
     def __init__(self, lang: str) -> None:
-        table = read_table("cleaning_grammar.yaml")[lang]
+        table = read_wording("cleaning_grammar.yaml")[lang]
         self.lang, self.words = lang, table["words"]
         self.pieces, self.opening = self._compile(table["pieces"]), self._compile(table["opening"])
         self.separators, self.site = self._compile(table["separators"]), self._compile(table["site"])

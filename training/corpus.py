@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from ..processing.lexicon import LANGUAGES, LESIONS, QUALIFIERS, State
-from .corpus_phrases import join, read_table, site
+from .corpus_phrases import join, read_wording, site
 
 # Each group is in the order in which a report names its findings.
 _PATCHES = ("ground_glass", "consolidation", "infiltration")
@@ -86,7 +86,7 @@ def _check(states: Mapping[str, State]) -> None:
 
 @cache
 def _wording(modality: str) -> dict[str, dict[str, Any]]:
-    corpus = read_table("corpus.yaml")
+    corpus = read_wording("corpus.yaml")
     return {part: corpus[part] | corpus[modality][part] for part in ("sentences", "nouns")}
 
 

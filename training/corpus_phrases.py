@@ -17,7 +17,7 @@ _SIDES = {
 _CONJUNCTIONS = {"en": {"and": " and ", "or": " or "}, "zh": {"and": "及", "or": "或"}}
 
 
-def read_table(name: str) -> dict[str, Any]:
+def read_wording(name: str) -> dict[str, Any]:
     """One of the YAML files of wording that lie beside this module."""
     return yaml.safe_load(files(__package__).joinpath(name).read_text("utf-8"))
 

@@ -73,9 +73,8 @@ def _collage(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         top, side = rng.integers(size // 8, size * 3 // 4), rng.integers(spread, 2 * spread + 1)
         patch = square[top : top + 2 * side, size // 2 - side // 2 : size // 2 + side // 2 + 1]
         patch = np.pad(patch, size, mode="symmetric")[rng.integers(size) :, rng.integers(size) :]
-        patch = np.rot90(to_square(patch[: size * 2 // 3, : size * 2 // 3], size), int(rng.integers(4))) ** rng.uniform(
-            1, 4
-        )
+        patch = np.rot90(to_square(patch[: size * 2 // 3, : size * 2 // 3], size), int(rng.integers(4)))
+        patch = patch ** rng.uniform(1, 4)
         weight = ndimage.gaussian_filter((_field(rng, size, 0.05) > 0.3).astype(float), 1.5) if piece else 1
         image = image * (1 - weight) + weight * patch * rng.uniform(0.4, 1)
     radius = _radius(rng, size, 0.8, 1.0)
