@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-COMMANDS = ("report", "classify", "train", "evaluate", "study", "data", "publish", "demo")
+COMMANDS = ("report", "classify", "train", "evaluate", "experiment", "study", "data", "publish", "demo")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -50,7 +50,7 @@ class Assessment:
         self.references, self.cases, self.runs, self.rivals = references, references.cases, runs, rivals
         self.space, self.meteor, self.seed = space, meteor, seed
         self.resampler = Resampler([case.patient or None for case in self.cases], resamples, seed)
-        self.groups = _groups(self.cases)
+        self.groups = groups_of(self.cases)
         answers = [p for run in runs for p in run.predictions if p.error is None]
         written = list(dict.fromkeys(lang for record in answers or self.cases for lang in record.reports))
         if unwritten := [lang for lang in langs or () if lang not in written]:
@@ -189,7 +189,8 @@ def without_refused(references: References, systems: Sequence[Run]) -> tuple[Ref
     return kept, [replace(run, predictions=[run.predictions[i] for i in keep]) for run in systems]
 
 
-def _groups(cases: Sequence[Case]) -> dict[str, np.ndarray]:
+def groups_of(cases: Sequence[Case]) -> dict[str, np.ndarray]:
+    """Masks by modality, sex and age."""
     ages = np.array([case.age for case in cases], dtype=float)
     groups: dict[str, np.ndarray] = {}
     for field in ("modality", "sex"):

@@ -54,7 +54,15 @@ def curves(columns: Sequence[Column]) -> Iterator[tuple[str, bytes]]:
 
 
 def embedding_map(space: Space, cases: Sequence[Case], seed: int) -> Iterator[tuple[str, bytes]]:
-    """A t-SNE of the images and the reference reports of a sample of cases, by modality and language."""
+    with mpl.rc_context(STYLE):
+        figure = Figure((7.5, 4.8), layout="constrained")
+        if count := draw_embeddings(figure.subplots(), space, cases, seed):
+            figure.legend(loc="outside right upper", frameon=False)
+            yield f"t-SNE of the shared space: the images and reference reports of {count} studies.", _svg(figure)
+
+
+def draw_embeddings(axes: Axes, space: Space, cases: Sequence[Case], seed: int) -> int:
+    """A t-SNE of a sample's images and reference reports, by modality and language. Returns the sample's size."""
     sample = [cases[i] for i in np.random.default_rng(seed).permutation(len(cases))[:MAX_TSNE_CASES]]
     groups = {}
     for modality in dict.fromkeys(case.modality for case in cases):
@@ -69,18 +77,14 @@ def embedding_map(space: Space, cases: Sequence[Case], seed: int) -> Iterator[tu
                     reported, lang
                 )
     if sum(map(len, groups.values())) < MIN_TSNE_POINTS:
-        return
+        return 0
     vectors = np.concatenate(list(groups.values()))
     points = TSNE(perplexity=min(30, (len(vectors) - 1) / 3), init="random", random_state=seed).fit_transform(vectors)
-    with mpl.rc_context(STYLE):
-        figure = Figure((7.5, 4.8), layout="constrained")
-        axes = figure.subplots()
-        parts = np.split(points, np.cumsum([len(group) for group in groups.values()])[:-1])
-        for (label, marker), part in zip(groups, parts, strict=True):
-            axes.scatter(part[:, 0], part[:, 1], s=18, marker=marker, alpha=0.7, linewidths=1, label=label)
-        axes.set(xticks=[], yticks=[])
-        figure.legend(loc="outside right upper", frameon=False)
-        yield f"t-SNE of the shared space: the images and reference reports of {len(sample)} studies.", _svg(figure)
+    parts = np.split(points, np.cumsum([len(group) for group in groups.values()])[:-1])
+    for (label, marker), part in zip(groups, parts, strict=True):
+        axes.scatter(part[:, 0], part[:, 1], s=18, marker=marker, alpha=0.7, linewidths=1, label=label)
+    axes.set(xticks=[], yticks=[])
+    return len(sample)
 
 
 def _unit_square(axes: Axes, across: str, up: str) -> None:

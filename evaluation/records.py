@@ -43,6 +43,9 @@ class Case(Record):
     sex: str | None = None
     age: float | None = None
 
+    def has_truth(self) -> bool:
+        return bool(self.labels or self.absent) or any(map(self.report, self.reports))
+
 
 R = TypeVar("R", bound=Record)
 

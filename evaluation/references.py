@@ -1,8 +1,10 @@
 """The studies to score, and those that controls and thresholds may learn from."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -34,7 +36,7 @@ def read_references(
     if split != "all" and split not in splits:
         raise ValueError(f"{source} has no {split} split; choose with --split from: {', '.join([*splits, 'all'])}")
     chosen = [case for case in rows if split in ("all", case.split)]
-    cases = [c for c in chosen if (c.files or not needs_images) and (_has_truth(c) or not needs_truth)]
+    cases = [c for c in chosen if (c.files or not needs_images) and (c.has_truth() or not needs_truth)]
     lack = ", or ".join(["no image"] * needs_images + ["neither a report nor a label"] * needs_truth)
     if not cases:
         raise ValueError(f"{source}: nothing to score; every row has {lack}")
@@ -59,14 +61,12 @@ def read_references(
     return References(cases, apart[0], apart[1], unscored, split, notes)
 
 
-def _has_truth(case: Case) -> bool:
-    return bool(case.labels or case.absent) or any(map(case.report, case.reports))
-
-
 def read_cases(source: str, encoding: str) -> list[Case]:
     path = Path(source)
     if not _holds_records(path):
-        return _manifest_cases(source, encoding)
+        from ..training.manifest import read_manifest
+
+        return cases_of(read_manifest(source, encoding=encoding), source)
     cases = read_records(path, Case)
     binary = all(value in (0, 1) for case in cases for value in case.findings.values())
     for case in cases:
@@ -88,11 +88,9 @@ def _holds_records(path: Path) -> bool:
     return not first or (first[:1] in b"{[" and (b'"input"' in first or b'"reports"' in first))
 
 
-def _manifest_cases(source: str, encoding: str) -> list[Case]:
-    from ..training.manifest import read_manifest
-
+def cases_of(manifest: Iterable[Any], source: str) -> list[Case]:
     cases = []
-    for row in read_manifest(source, encoding=encoding):
+    for row in manifest:
         try:
             cases.append(
                 Case(

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -16,11 +15,10 @@ from ..errors import NOT_A_CHEST
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
 from ..readings import M3FMReading, decide, key_views, merge_views, usable_views
+from .formats import Record
 from .loading import name_some
 from .study import Study
 from .writing import Draft, write
-
-Record = dict[str, Any]
 
 VOLUME_WARNING = "Volumes are not validated on whole scans: the model was trained on single slices."
 CPU_BATCH, GPU_BATCH = 8, 128

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ..processing.script import script_language
-from .drafter import Drafter, Record
+from .drafter import Drafter
+from .formats import Record
 from .study import Study
 
 MOST_LABELS = 1000

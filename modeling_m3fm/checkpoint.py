@@ -101,14 +101,14 @@ def _assemble(folder: Path) -> None:
 
 
 def load_backbone(name: str, config: Any) -> Any:
-    """A pretrained vision model with as many layers as `config` keeps."""
+    """A pretrained encoder, in fp32, with as many layers as `config` keeps."""
     from transformers import AutoModel
     from transformers.utils import logging
 
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # the layers left out are no fault
     try:
-        backbone, info = AutoModel.from_pretrained(name, config=config, output_loading_info=True)
+        backbone, info = AutoModel.from_pretrained(name, config=config, dtype="float32", output_loading_info=True)
     except OSError as error:
         raise OSError(
             f"the backbone {name} is not in the Hugging Face cache, and could not be downloaded. "

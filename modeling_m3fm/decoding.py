@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 from .decoder import M3FMDecoder
 
 STEPS_BETWEEN_CHECKS = 8  # asking a GPU whether all rows are done makes the CPU wait for it
-_CAPTURING = threading.Lock()
+_CAPTURING, _LAST_GRAPHS = threading.Lock(), threading.local()
 
 
 @dataclass(frozen=True)
@@ -122,14 +122,20 @@ def greedy_fixed_shapes(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, li
 
 
 def _captured(step: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """Record `step` without running it. `torch.cuda.graph` would also empty the allocator's cache on each call."""
-    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    """
+    Record `step` without running it. `torch.cuda.graph` would also empty the allocator's cache on each call.
+
+    A graph takes over the stream and the memory of this thread's last one. A pool of its own would never be reused.
+    """
+    last, stream = vars(_LAST_GRAPHS).get(str(device)) or (None, torch.cuda.Stream(device))
+    graph = torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream(device))
     with _CAPTURING, torch.cuda.stream(stream):
-        graph.capture_begin(capture_error_mode="thread_local")
+        graph.capture_begin(last and last.pool(), capture_error_mode="thread_local")
         try:
             step()
         finally:
             graph.capture_end()
     torch.cuda.current_stream(device).wait_stream(stream)
+    setattr(_LAST_GRAPHS, str(device), (graph, stream))
     return graph.replay

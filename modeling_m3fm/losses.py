@@ -36,6 +36,17 @@ def alignment_mse(embeds: Tensor, english: Tensor) -> Tensor:
     return masked_mean(distances, torch.ones_like(distances, dtype=torch.bool))
 
 
+def margin_loss(images: Tensor, texts: Tensor, matching: Tensor, differing: Tensor, margin: float) -> Tensor:
+    """
+    Leonardi et al.'s (1 - y) D² / 2 + y max(0, m - D)² / 2, where D is the Euclidean distance of an image from a text.
+
+    Needs pairs, as (images, texts) masks: `matching` has y = 0 and `differing` y = 1. The two kinds weigh the same.
+    """
+    distances = (images[:, None].float() - texts.float()).norm(dim=-1)
+    pulled, pushed = distances.square() / 2, (margin - distances).relu().square() / 2
+    return (masked_mean(pulled, matching) + masked_mean(pushed, differing)) / 2
+
+
 def findings_loss(logits: Tensor, targets: Tensor, weights: Tensor | None = None) -> Tensor:
     """Binary cross-entropy, summed over an example's findings. Needs labels, which are NaN where unknown."""
     losses = F.binary_cross_entropy_with_logits(logits.float(), targets.nan_to_num(), weights, reduction="none")

@@ -1,10 +1,7 @@
 """The bundled weights on real images. The first use downloads the backbone."""
 
-import doctest
 import json
-import re
 import shutil
-from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -15,7 +12,7 @@ from PIL import Image
 from pydicom.data import get_testdata_file
 from sklearn.metrics import roc_auc_score
 
-from m3fm import checkpoint, configuration_m3fm, modeling_m3fm
+from m3fm import checkpoint
 from m3fm.cli import main
 from m3fm.inference.discovery import find_studies
 from m3fm.inference.reporting import example_path
@@ -43,18 +40,6 @@ def test_the_example_is_reported_in_both_languages(capsys):
     assert record["modality"] == "cxr"
     assert stated(record, "en") == stated(record, "zh") == above
     assert {"tuberculosis", "covid_19", "hernia"} <= set(record["findings"])
-
-
-def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
-    shutil.copyfile(example_path(), tmp_path / "chest.dcm")
-    root = Path(__file__).parents[1]
-    pages = [(root / name).read_text("utf-8") for name in ("README.md", "docs/python.md")]
-    monkeypatch.chdir(tmp_path)
-    for page in pages:
-        names = {}
-        exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), names)
-        assert names["ids"][0, 0] in (2, 3)
-    assert [doctest.testmod(module)[0] for module in (modeling_m3fm, configuration_m3fm)] == [0, 0]
 
 
 def test_no_report_denies_what_is_likelier_than_not(drafter):

@@ -95,7 +95,18 @@ def test_half_precision_is_widened_where_the_processor_lacks_it(dtype, monkeypat
     assert torch.equal(result, (inputs.float() @ weight.float().T).to(dtype))
 
 
-def test_a_row_depends_on_neither_its_batch_nor_other_threads(model, pixels):
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_gpu_holds_no_more_memory_after_many_calls(model, pixels):
+    model, held = copy.deepcopy(model).cuda(), []
+    for _ in range(40):
+        model.generate(pixels, LANGS)
+        held.append(torch.cuda.memory_reserved())
+    assert held[-1] <= held[4]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_row_depends_on_neither_its_batch_nor_other_threads(model, pixels, device):
+    model = copy.deepcopy(model).to(device)
     together = model.generate(pixels, LANGS)
     assert len(set((together != 0).sum(1).tolist())) > 1
     with ThreadPoolExecutor(6) as pool:

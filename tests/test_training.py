@@ -48,6 +48,8 @@ def test_built_in_recipes_take_overrides(path):
         (["--stages.9.epochs", "2"], "names nothing"),
         (["--seed"], "pairs"),
         (["--stages", "[{stage: classifier}]"], "'calibrate' stage must follow"),
+        (["--stages", "[{stage: multimedlm}]"], "scores would be random"),
+        (["--stages.0", "{stage: margin}"], "'multimedlm' stage must come first"),
     ],
 )
 def test_a_bad_recipe_says_why(words, message):
@@ -55,13 +57,21 @@ def test_a_bad_recipe_says_why(words, message):
         read_recipe("default", words)
 
 
-def test_the_zero_shot_recipe_keeps_images_and_chinese_apart(data):
-    rows = load_sources(read_recipe("zero_shot"), data).to_pandas()
+@pytest.mark.parametrize("name", ["zero_shot", "paper"])
+def test_the_zero_shot_recipes_keep_images_and_chinese_apart(data, name):
+    rows = load_sources(read_recipe(name), data).to_pandas()
     imaged, chinese = rows.images.str.len() > 0, rows.report_zh.notna()
     training = rows.split == "train"
     assert set(rows.split) == {"train", "val"}
     assert ((imaged & training).sum(), (chinese & training).sum()) == (223, 180)
     assert not set(rows.patient[imaged & training]) & set(rows.patient[chinese])
+
+
+def test_a_disease_is_left_out_of_training_and_validation(data):
+    unseen = read_recipe("paper", ["--sources", "[{path: cov_ctr, layout: cov_ctr, labelled: {covid_19: false}}]"])
+    rows = load_sources(unseen, data).to_pandas()
+    assert rows.split.value_counts().to_dict() == {"train": 230, "val": 56}
+    assert not rows.labels.str.len().any()
 
 
 def test_losses_match_their_formulas():
@@ -136,7 +146,8 @@ def test_a_plan_draws_each_row_as_often_as_asked(repeats):
 
 def test_a_rare_name_reaches_neither_files_nor_reports(tmp_path):
     manifest = toy.write_data(tmp_path, 80, lambda row: " Zyxwell 90210777." * (row < 4))
-    stages = [{"stage": "multimedlm", "epochs": 40, "learning_rate": 0.01, "tune_text_encoder": True, "noise": 0}]
+    writing = {"stage": "multimedlm", "epochs": 40, "learning_rate": 0.01, "tune_text_encoder": True, "noise": 0}
+    stages = [writing, *toy.SCORES]
     recipe = toy.write_recipe(tmp_path, stages, languages=["en"], text={"keep": "all", "min_patients": 5})
     assert train(recipe, manifest, tmp_path / "model") == 0
     saved = b"".join(path.read_bytes() for path in (tmp_path / "model").iterdir())
@@ -156,14 +167,14 @@ def test_a_rare_name_reaches_neither_files_nor_reports(tmp_path):
 def test_a_leak_stops_training_unless_it_is_meant(tmp_path, capsys):
     manifest = toy.write_data(tmp_path, 80)
     manifest.write_text(manifest.read_text("utf-8").replace(",79,val,", ",0,val,"), "utf-8")
-    recipe = toy.write_recipe(tmp_path, [{"stage": "multimedclip"}])
+    recipe = toy.write_recipe(tmp_path, [{"stage": "multimedclip"}, *toy.SCORES])
     assert train(recipe, manifest, tmp_path / "model") == 1
     assert "--allow_leak" in capsys.readouterr().err
     assert train(recipe, manifest, tmp_path / "model", "--allow_leak", "true") == 0
 
 
 def test_a_diverged_loss_stops_with_its_cause(manifest, tmp_path, capsys):
-    recipe = toy.write_recipe(tmp_path, [{"stage": "multimedclip", "learning_rate": 1e30}])
+    recipe = toy.write_recipe(tmp_path, [{"stage": "multimedclip", "learning_rate": 1e30}, *toy.SCORES])
     assert train(recipe, manifest, tmp_path / "model") == 1
     assert "diverged" in capsys.readouterr().err
 

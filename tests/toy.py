@@ -31,6 +31,7 @@ STAGES = [
     {"stage": "finetune", "languages": ["en"], "learning_rate": 1e-4},
     {"stage": "joint"},
 ]
+SCORES = [{"stage": "classifier"}, {"stage": "calibrate", "gate_images": 4, "refuse": False}]  # the least a model needs
 
 
 def chest(modality, left=False, right=False, seed=0):

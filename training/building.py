@@ -5,15 +5,15 @@ from typing import Any
 import pyarrow.compute as pc
 import torch
 from datasets import Dataset
-from transformers import AutoConfig, AutoImageProcessor
 
-from ..checkpoint import load, load_backbone
+from ..checkpoint import load
 from ..configuration_m3fm import PRESETS, M3FMConfig
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.lexicon import LESIONS, QUALIFIERS
 from ..processing.processing_m3fm import M3FMProcessor
 from .growth import grow_findings, resize_vocabulary
+from .pretrained import text_encoder_config, vision_backbone
 from .recipe import Classifier, Recipe
 from .sources import column, equals
 from .vocabulary import byte_tokenizer
@@ -48,17 +48,12 @@ def new_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M
     for key, value in spec.config.items():
         settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
     settings["lang_token_ids"] = {lang: index for index, lang in enumerate(recipe.languages, 2)}
-    normalisation = {}
+    normalisation: dict[str, Any] = {}
     if spec.backbone:
-        layers = {"num_hidden_layers": spec.backbone_layers} if spec.backbone_layers else {}
-        backbone = load_backbone(spec.backbone, _backbone_config(spec.backbone, layers))
+        backbone, normalisation = vision_backbone(spec.backbone, spec.backbone_layers)
         settings["vision_config"] = backbone.config
-        backbone.config.name_or_path = ""
-        source = AutoImageProcessor.from_pretrained(spec.backbone)
-        timm = getattr(source, "data_config", None)
-        normalisation = {
-            f"image_{key}": timm[key] if timm else getattr(source, f"image_{key}") for key in ("mean", "std")
-        }
+    if spec.text_encoder:
+        settings["text_encoder_config"] = text_encoder_config(spec.text_encoder)
     config = M3FMConfig(**settings)
     model = M3FMForReportGeneration(config)
     if spec.backbone:
@@ -66,20 +61,6 @@ def new_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M
     tokenizer = byte_tokenizer(recipe.languages, config.decoder.max_position_embeddings)
     resize_vocabulary(model, len(tokenizer))
     return model, M3FMProcessor(M3FMImageProcessor(config.image_size, **normalisation), tokenizer)
-
-
-def _backbone_config(name: str, layers: dict[str, int]) -> Any:
-    config = AutoConfig.from_pretrained(name)
-    config = getattr(config, "vision_config", config)  # the image half of CLIP and its kin
-    config.update(layers)
-    if layers and hasattr(config, "stage_names"):
-        config.stage_names = config.stage_names[: config.num_hidden_layers + 1]
-        config.set_output_features_output_indices(None, None)
-    if config.model_type == "timm_wrapper":
-        config.label_names = None
-    else:
-        config.id2label, config.label2id = {}, {}
-    return config
 
 
 def starting_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M3FMProcessor]:

@@ -20,7 +20,7 @@ from .stages import Figures, backbone_groups, labelled_rows, mean_auc
 from .trainer import fit, make_plan, processes
 
 CROSS_FITTED = "cross-fitted.safetensors"
-PROBE = {"tuned_blocks": 0, "cached_views": 1, "batch_size": 24, "learning_rate": 1.5e-3}
+PROBE = {"tuned_blocks": 0, "cached_views": 1, "batch_size": 24, "learning_rate": 1.5e-3, "patience": None}
 DRAWS_A_FIT = 1000  # keeps apart the views that each fold sees
 
 

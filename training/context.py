@@ -20,13 +20,14 @@ from .vision import VisionSplit
 
 @dataclass
 class Run:
-    """`work` holds caches and unfinished stages. They derive from patient data, and are deleted when the run ends."""
+    """`work` holds unfinished stages, and the features unless `cache` does. Both derive from patient data."""
 
     recipe: Recipe
     rows: Dataset
     model: M3FMForReportGeneration
     processor: M3FMProcessor
     work: Path
+    cache: Path | None = None
 
     def __post_init__(self) -> None:
         self.training = equals(self.rows, "split", "train")
@@ -45,7 +46,7 @@ class Run:
         views = np.ceil(self.repeats * stage.cached_views) if stage.cached_views > 1 else 1
         views = np.where(self.training, views, 1).astype(int) * self.imaged
         views += views % 2 * (self.training & mirrorable(self.rows))  # a view comes with its mirror image
-        folder = self.work if stage.cached_views else None
+        folder = (self.cache or self.work) if stage.cached_views else None
         bank = ImageBank(vision, self.processor.image_processor, self.rows, views, self.recipe.seed, folder)
         if not self.model.m3fm.token_mean.any():
             self._standardise(bank)
@@ -76,4 +77,4 @@ class Run:
         hidden = bank.fetch([(row, 0) for row in sample])[0]
         tokens = bank.split.top(hidden.to(self.model.device)).flatten(0, 1)
         self.model.m3fm.token_mean.copy_(tokens.mean(0))
-        self.model.m3fm.token_scale.copy_(tokens.std(0).clamp(min=1e-3))
+        self.model.m3fm.token_scale.copy_(tokens.std(0).clamp(min=0.1 * tokens.std(0).mean()))  # a ReLU may be silent

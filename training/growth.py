@@ -7,6 +7,7 @@ from ..configuration_m3fm import M3FMConfig
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..readings import STATE_COUNT
 from .context import Run
+from .pretrained import adopt_text_encoder
 from .texts import vocabulary_text
 from .vocabulary import grow_tokenizer
 
@@ -72,9 +73,12 @@ def learn_vocabulary(run: Run) -> None:
     old, text = run.processor.tokenizer, run.recipe.text
     untrained = len(old) == 256 + len(old.all_special_ids)
     if languages := [lang for lang in run.recipe.languages if untrained or lang not in old.lang_tokens]:
-        new = grow_tokenizer(old, vocabulary_text(run, languages), languages, text.new_tokens, text.min_patients)
+        reports, pretrained = vocabulary_text(run, languages), untrained and run.recipe.model.text_encoder
+        new = grow_tokenizer(old, reports, languages, text.new_tokens, text.min_patients, phrases=not pretrained)
         run.processor.tokenizer = new
         resize_vocabulary(run.model, len(new))
+        if pretrained:
+            adopt_text_encoder(run.model.m3fm.text_model, new, pretrained)
     tokenizer = run.processor.tokenizer
     for lang in run.recipe.languages:
         run.model.config.lang_token_ids[lang] = tokenizer.convert_tokens_to_ids(tokenizer.lang_tokens[lang])

@@ -2,12 +2,14 @@
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
 from pathlib import Path
 
 import numpy as np
 import torch
 from datasets import Dataset
+from filelock import FileLock
 from torch import Tensor
 from tqdm import tqdm
 
@@ -16,11 +18,11 @@ from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.reading import read_grey
 from .augmentation import View
 from .sources import column, equals, fingerprint
-from .trainer import processes
 from .vision import VisionSplit
 
 CHUNK = 8
 MOST_CACHED_VIEWS = 20_000  # 4 GB for DINOv2-small, all of it computed before the first step
+MOST_KEPT_IMAGES = 5_000  # 1 GB in memory. Decoding a file takes longer than a GPU's step on it
 
 
 def mirrorable(rows: Dataset) -> np.ndarray:
@@ -31,7 +33,7 @@ def mirrorable(rows: Dataset) -> np.ndarray:
 class ImageBank:
     """
     `views[i]` views of row `i`'s first image are computed once and kept in `folder`. With no folder, nothing frozen
-    or too many views, each draw is a new view, read from the file.
+    or too many views, each draw is a new view.
     """
 
     def __init__(
@@ -46,13 +48,16 @@ class ImageBank:
         self.split, self.processor, self.rows, self.views, self.seed = split, processor, rows, views, seed
         self.mirrorable = mirrorable(rows)
         self.starts = np.cumsum(views) - views
+        self.square: Callable[[str], np.ndarray] = processor.square
         self.cache: np.ndarray | None = None
         if folder and not split.all_tuned and views.sum() <= MOST_CACHED_VIEWS:
             path = folder / f"features-{self._fingerprint()}.npy"
-            with processes().main_process_first():
+            with FileLock(folder / f"lock-{path.stem}"):
                 if not path.exists():
                     self._fill(path)
             self.cache = np.load(path, mmap_mode="r")
+        elif np.count_nonzero(views) <= MOST_KEPT_IMAGES:
+            self.square = cache(processor.square)
 
     def _fingerprint(self) -> str:
         paths = fingerprint(self.rows.select_columns("images"))
@@ -78,7 +83,7 @@ class ImageBank:
 
     def _compute(self, slots: Sequence[tuple[int, int]]) -> Tensor:
         paths = column(self.rows, "images")
-        squares = {image: self.processor.square(paths[image][0].as_py()) for image in {image for image, _ in slots}}
+        squares = {image: self.square(paths[image][0].as_py()) for image in {image for image, _ in slots}}
         views = np.stack([self._view(image, number).apply(squares[image]) for image, number in slots])
         return self.split.bottom(torch.from_numpy(self.processor.pixel_values(views)))
 
@@ -101,12 +106,18 @@ class ImageBank:
         return hidden, [self._view(*slot) for slot in slots]
 
 
+@lru_cache(MOST_KEPT_IMAGES)
+def _extent(path: str) -> tuple[tuple[int, int, int, int], tuple[int, ...]]:
+    """The part of an image that the processor keeps, and the whole image's width and height."""
+    grey = read_grey(path)
+    return content_box(grey), grey.shape[::-1]
+
+
 def box_mask(path: str, box: dict[str, float], view: View, patches: int) -> np.ndarray:
     """Which of a view's patches touch a box, given in shares of the image as it is stored."""
-    grey = read_grey(path)
-    left, top, right, bottom = content_box(grey)
+    (left, top, right, bottom), stored = _extent(path)
     side = math.isqrt(patches)
     points = (view.points(side).numpy().reshape(-1, 2) + 1) / 2 * [right - left, bottom - top] + [left, top]
-    points, reach = points / grey.shape[::-1], 0.5 / side
+    points, reach = points / stored, 0.5 / side
     low, size = np.array([box["x"], box["y"]]), np.array([box["width"], box["height"]])
     return ((points >= low - reach) & (points <= low + size + reach)).all(1)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ..heads import Patches
-from ..losses import alignment_mse, box_loss, findings_loss, info_nce, language_loss, mirror_loss
+from ..losses import IGNORED, alignment_mse, box_loss, findings_loss, info_nce, language_loss, margin_loss, mirror_loss
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..readings import M3FMReading
 from .recipe import Classifier, MultiMedCLIP, MultiMedLM
@@ -108,6 +108,23 @@ class MultiMedCLIPObjective(Objective):
         return {
             "loss": stage.contrastive_weight * contrastive + stage.mse_weight * mse + stage.findings_weight * findings
         }
+
+
+class MarginObjective(Objective):
+    """Each image meets its own report, and every other in the batch, in the texts' standardised space."""
+
+    def __init__(
+        self, model: M3FMForReportGeneration, vision: VisionSplit, margin: float, mean: Tensor, scale: Tensor
+    ) -> None:
+        super().__init__(model, vision)
+        self.margin, self.mean, self.scale = margin, mean, scale
+
+    def forward(self, hidden: Tensor, input_ids: Tensor, targets: Tensor, **_: Tensor) -> Outputs:
+        encoder, written = self.model.m3fm, (targets != IGNORED).any(1)
+        images = encoder.vision_projection(self.patches(hidden))
+        texts = (encoder.get_text_features(input_ids) - self.mean) / self.scale
+        differing = (input_ids[:, None] != input_ids).any(2) & written[:, None] & written
+        return {"loss": margin_loss(images, texts, written.diag(), differing, self.margin)}
 
 
 class MultiMedLMObjective(Objective):

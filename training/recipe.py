@@ -1,9 +1,9 @@
 """A recipe: the YAML file that describes one training run."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 import yaml
 from pydantic import (
@@ -39,6 +39,9 @@ class Section(BaseModel):
         return values
 
 
+S = TypeVar("S", bound=Section)
+
+
 class Source(Section):
     """A manifest, or with `layout` a public data set's folder."""
 
@@ -47,6 +50,8 @@ class Source(Section):
     options: dict[str, Any] = {}
     modality: Modality | None = None
     where: dict[str, str] = {}
+    labelled: dict[str, bool] = {}
+    views: Literal["first", "all"] = "first"
     drop: list[str] = []
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     val_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -58,13 +63,14 @@ class NewModel(Section):
     preset: Literal["small", "base"] = "small"
     backbone: str | None = None
     backbone_layers: PositiveInt | None = None
+    text_encoder: str | None = None
     config: dict[str, Any] = {}
 
 
 class Text(Section):
     new_tokens: NonNegativeInt = 1740
     min_patients: Annotated[int, Field(ge=2)] = 10
-    keep: Literal["all", "assessed", "standard"] = "assessed"
+    keep: Literal["verbatim", "all", "assessed", "standard"] = "assessed"
 
 
 class Fitted(Section):
@@ -74,6 +80,7 @@ class Fitted(Section):
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
+    patience: PositiveInt | None = None
     trainer: dict[str, Any] = {}
 
 
@@ -121,6 +128,13 @@ class MultiMedCLIP(Seeing):
     findings_weight: NonNegativeFloat = 0.3
     captions: bool = True
     composed: NonNegativeInt = 0
+    text_encoder_learning_rate: PositiveFloat | None = None
+
+
+class Margin(Seeing):
+    stage: Literal["margin"]
+    margin: NonNegativeFloat = 12.0
+    head: Literal["linear", "patches"] = "linear"
 
 
 class MultiMedLM(Fitted):
@@ -132,6 +146,7 @@ class MultiMedLM(Fitted):
     replay: NonNegativeInt = 0
     skip: list[str] = []
     tune_text_encoder: bool = False
+    text_encoder_learning_rate: PositiveFloat | None = None
 
 
 class Joint(Fitted):
@@ -144,7 +159,8 @@ class FineTune(Seeing):
 
 
 Stage = Annotated[
-    Classifier | Calibrate | Labels | MultiMedCLIP | MultiMedLM | FineTune | Joint, Field(discriminator="stage")
+    Classifier | Calibrate | Labels | MultiMedCLIP | Margin | MultiMedLM | FineTune | Joint,
+    Field(discriminator="stage"),
 ]
 
 
@@ -177,6 +193,19 @@ class Recipe(Section):
         return self
 
     @model_validator(mode="after")
+    def _scores_are_trained(self) -> Self:
+        if not self.init and not any(isinstance(stage, Classifier) for stage in self.stages):
+            raise ValueError("a new model needs a 'classifier' stage, or its scores would be random")
+        return self
+
+    @model_validator(mode="after")
+    def _margin_has_a_space(self) -> Self:
+        kinds = [stage.stage for stage in self.stages]
+        if "margin" in kinds and not self.init and "multimedlm" not in kinds[: kinds.index("margin")]:
+            raise ValueError("a 'margin' stage aligns to a text autoencoder, so a 'multimedlm' stage must come first")
+        return self
+
+    @model_validator(mode="after")
     def _calibrated_last(self) -> Self:
         stale = False
         for stage in self.stages:
@@ -204,23 +233,36 @@ def _changes_scores(stage: Section) -> bool:
 
 def read_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """Read a file, or a built-in recipe by name. `overrides` are `--key value` words, such as `--stages.0.epochs 2`."""
-    path = Path(name) if Path(name).is_file() else BUILT_IN / f"{Path(name).stem}.yaml"
-    if not path.is_file() or (path != Path(name) and Path(name).name != name):
-        names = ", ".join(sorted(recipe.stem for recipe in BUILT_IN.glob("*.yaml")))
-        raise ValueError(f"{name}: no such recipe file; the built-in recipes are {names}")
-    if path.stat().st_size > MAX_RECIPE_BYTES:
-        raise ValueError(f"{path}: a recipe may have at most {MAX_RECIPE_BYTES} bytes")
-    try:
-        values = yaml.safe_load(path.read_bytes())
-        if not isinstance(values, dict):
-            raise ValueError("a recipe is a mapping of keys to values")
+
+    def override(values: dict[str, Any]) -> None:
         values.setdefault("sources", [{}])
         words = [part for word in overrides for part in (word.split("=", 1) if word.startswith("--") else [word])]
         if len(words) % 2 or not all(key.startswith("--") for key in words[::2]):
             raise ValueError(f"overrides are '--key value' pairs, not: {' '.join(overrides)}")
         for key, value in zip(words[::2], words[1::2], strict=True):
             _set(values, key[2:].replace("-", "_"), yaml.safe_load(value))
-        return Recipe.model_validate(values)
+
+    return read_settings(find_file(name, BUILT_IN, "recipe"), Recipe, override)
+
+
+def find_file(name: str, built_in: Path, kind: str) -> Path:
+    path = Path(name) if Path(name).is_file() else built_in / f"{Path(name).stem}.yaml"
+    if not path.is_file() or (path != Path(name) and Path(name).name != name):
+        names = ", ".join(sorted(file.stem for file in built_in.glob("*.yaml")))
+        raise ValueError(f"{name}: no such {kind} file; the built-in {kind}s are {names}")
+    return path
+
+
+def read_settings(path: Path, kind: type[S], edit: Callable[[dict[str, Any]], None] = lambda _: None) -> S:
+    """A YAML file as `kind`, after `edit`. Any fault is one line that names the file."""
+    try:
+        if path.stat().st_size > MAX_RECIPE_BYTES:
+            raise ValueError(f"a {kind.__name__.lower()} may have at most {MAX_RECIPE_BYTES} bytes")
+        values = yaml.safe_load(path.read_bytes())
+        if not isinstance(values, dict):
+            raise ValueError(f"a {kind.__name__.lower()} is a mapping of keys to values")
+        edit(values)
+        return kind.model_validate(values)
     except ValidationError as error:
         faults = [f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".strip(": ") for fault in error.errors()]
         raise ValueError(f"{path}: {'; '.join(faults).replace('Value error, ', '')}") from None

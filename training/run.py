@@ -19,6 +19,7 @@ from .calibration import calibrate
 from .classifier import classifier
 from .context import Run
 from .labels import labels
+from .margin import margin
 from .promises import check_enough_data, declare_languages
 from .recipe import Recipe
 from .sources import fingerprint, load_sources
@@ -33,14 +34,19 @@ STAGES: dict[str, Callable[[Run, Any, Path], stages.Figures]] = {
     "calibrate": calibrate,
     "labels": labels,
     "multimedclip": stages.multimedclip,
+    "margin": margin,
     "multimedlm": stages.multimedlm,
     "finetune": stages.finetune,
     "joint": stages.joint,
 }
 
 
-def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False) -> Path:
-    """Train, and leave a checkpoint in `output`: a new or empty folder, or that of this same run, unfinished."""
+def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False, cache: Path | None = None) -> Path:
+    """
+    Train, and leave a checkpoint in `output`: a new or empty folder, or that of this same run, unfinished.
+
+    Runs that name one `cache` share the features of frozen blocks. The caller deletes it.
+    """
     state, work = processes(), output / WORK
     shutil.rmtree(output / SPENT, ignore_errors=True)  # of a run that was killed while it cleared up
     if output.exists() and any(output.iterdir()) and not work.is_dir():
@@ -52,7 +58,7 @@ def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False) -> 
         with FileLock(work / f"lock-{state.process_index}", timeout=0):
             if state.is_main_process:
                 _claim(work / "claim.json", {"recipe": recipe.model_dump(), "data": fingerprint(rows)})
-            last = _run_stages(recipe, rows, work)
+            last = _run_stages(recipe, rows, work, cache)
             if state.is_main_process:
                 for file in sorted(
                     last.iterdir(), key=lambda path: path.name == "config.json"
@@ -79,7 +85,7 @@ def _claim(path: Path, claim: dict[str, Any]) -> None:
     path.with_suffix(".partial").replace(path)
 
 
-def _run_stages(recipe: Recipe, rows: Dataset, work: Path) -> Path:
+def _run_stages(recipe: Recipe, rows: Dataset, work: Path, cache: Path | None) -> Path:
     """Each stage starts from the folder that the one before saved, so a resumed run takes the same path."""
     state = processes()
     last: Path | None = None
@@ -90,7 +96,7 @@ def _run_stages(recipe: Recipe, rows: Dataset, work: Path) -> Path:
             started = time.monotonic()
             set_seed(recipe.seed)
             model, processor = load(str(last)) if last else starting_model(recipe, rows)
-            run = Run(recipe, rows, model.to(state.device), processor, work)
+            run = Run(recipe, rows, model.to(state.device), processor, work, cache)
             check_enough_data(run)
             figures = STAGES[stage.stage](run, stage, folder)
             if number == len(recipe.stages):

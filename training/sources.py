@@ -45,6 +45,13 @@ def has(rows: Dataset, name: str) -> np.ndarray:
     return lengths.fill_null(0).to_numpy() > 0
 
 
+def lists(rows: Dataset, name: str, value: str) -> np.ndarray:
+    """Which rows have `value` in a column of lists."""
+    values = column(rows, name)
+    owners = pc.list_parent_indices(values).filter(pc.equal(pc.list_flatten(values), value))
+    return np.isin(np.arange(len(rows)), owners.to_numpy())
+
+
 def each(rows: Dataset, indices: np.ndarray) -> Iterator[Row]:
     for start in range(0, len(indices), 1024):
         yield from rows.__getitems__(indices[start : start + 1024].tolist())
@@ -109,24 +116,38 @@ def _load(source: Source, number: int, recipe: Recipe, data: Path) -> Iterator[p
     if column(rows, "modality").null_count:
         raise ValueError(f"{path}: some rows have no modality; add the column, or pass --sources.{number}.modality cxr")
 
-    kept = equals(rows, "split", "train")
+    wanted = np.ones(len(rows), bool)
+    for name, present in source.labelled.items():
+        wanted &= lists(rows, "labels" if present else "absent", name)
+    kept = wanted & equals(rows, "split", "train")
     for name, value in source.where.items():
         kept &= equals(rows, name, value)
     if source.fraction < 1:
         kept = _share_of_patients(kept, patients, source.fraction, recipe.seed)
     if not kept.any():
         raise ValueError(f"{path}: no row is left to train on")
-    validation = np.random.default_rng(recipe.seed).permutation(np.flatnonzero(equals(rows, "split", "val")))
+    validation = np.random.default_rng(recipe.seed).permutation(np.flatnonzero(wanted & equals(rows, "split", "val")))
     validation = validation[:MOST_VALIDATION_ROWS]
     logger.info("%s: %d rows to train on, %d to validate on", path, kept.sum(), len(validation))
     kept[validation] = True
 
     for name in source.drop:
         rows = _put(rows, name, pa.nulls(len(rows), column(rows, name).type))
-    wanted = [*COLUMNS, *(f"{start}_{lang}" for start in ("report", "translated") for lang in recipe.languages)]
-    table = rows.data.table.select([name for name in wanted if name in rows.column_names]).replace_schema_metadata()
+    names = [*COLUMNS, *(f"{start}_{lang}" for start in ("report", "translated") for lang in recipe.languages)]
+    table = rows.data.table.select([name for name in names if name in rows.column_names]).replace_schema_metadata()
     for start in range(0, len(table), BATCH):
-        yield table.slice(start, BATCH).filter(kept[start : start + BATCH])
+        part = table.slice(start, BATCH).filter(kept[start : start + BATCH])
+        yield _row_a_view(part) if source.views == "all" else part
+
+
+def _row_a_view(studies: pa.Table) -> pa.Table:
+    """Each view meets its study's report and labels, laterals too. Boxes are of the first."""
+    rows = [
+        study | {"images": images, "view": None, "boxes": [] if place else study["boxes"]}
+        for study in studies.to_pylist()
+        for place, images in enumerate([[image] for image in study["images"] or ()] or [[]])
+    ]
+    return pa.Table.from_pylist(rows, studies.schema)
 
 
 def load_sources(recipe: Recipe, data: Path) -> Dataset:

@@ -29,7 +29,11 @@ def backbone_groups(bank: ImageBank | None, stage: Seeing) -> list[dict[str, Any
     return [group(*bank.split.tuned, lr=stage.backbone_learning_rate)] if bank and bank.split.tuned else []
 
 
-def _plan(run: Run, stage: Fitted, indices: np.ndarray, once: Iterable[int] = (), per_row: int = 1) -> Any:
+def _text_encoder(run: Run, stage: MultiMedCLIP | MultiMedLM) -> dict[str, Any]:
+    return group(run.model.m3fm.text_model, lr=stage.text_encoder_learning_rate or stage.learning_rate)
+
+
+def plan_of(run: Run, stage: Fitted, indices: np.ndarray, once: Iterable[int] = (), per_row: int = 1) -> Any:
     """`indices` come `repeat` times an epoch; those in `once`, the composed reports, once in all."""
     extra = np.fromiter(once, np.int64)
     repeats = np.concatenate([run.repeats[indices // per_row] * stage.epochs, np.ones(len(extra))])
@@ -59,14 +63,15 @@ def multimedclip(run: Run, stage: MultiMedCLIP, folder: Path) -> Figures:
     learn_vocabulary(run)
     model, encoder = run.model, run.model.m3fm
     bank = run.image_bank(stage) if run.imaged[train].any() else None
-    heads = group(encoder.vision_projection, encoder.text_model, encoder.text_projection, model.embedding_head)
+    heads = group(encoder.vision_projection, encoder.text_projection, model.embedding_head)
+    scale = {"params": [encoder.logit_scale], "weight_decay": 0.0}
     return fit(
         objectives.MultiMedCLIPObjective(
             model, bank.split if bank else None, stage, anchored=bank is None and bool(run.recipe.init)
         ),
-        [heads, {"params": [encoder.logit_scale], "weight_decay": 0.0}, *backbone_groups(bank, stage)],
+        [heads, _text_encoder(run, stage), scale, *backbone_groups(bank, stage)],
         AlignmentCollator(run, bank, stage.captions),
-        _plan(run, stage, train, range(len(run.rows), len(run.rows) + stage.composed)),
+        plan_of(run, stage, train, range(len(run.rows), len(run.rows) + stage.composed)),
         val,
         stage,
         folder,
@@ -74,7 +79,7 @@ def multimedclip(run: Run, stage: MultiMedCLIP, folder: Path) -> Figures:
     )
 
 
-def _reports(run: Run, languages: list[str], usable: np.ndarray, needs: str) -> tuple[np.ndarray, np.ndarray]:
+def report_rows(run: Run, languages: list[str], usable: np.ndarray, needs: str) -> tuple[np.ndarray, np.ndarray]:
     """Training and validation indices, as `ReportCollator` counts them. `usable` masks rows or languages."""
     table = np.stack([has(run.rows, f"report_{lang}") for lang in languages], 1) & usable
     if needs:
@@ -94,16 +99,16 @@ def _composed(run: Run, stage: MultiMedLM, replay: Replay) -> Iterator[int]:
 
 def multimedlm(run: Run, stage: MultiMedLM, folder: Path) -> Figures:
     model, languages = run.model, run.recipe.languages
-    train, val = _reports(run, languages, ~np.isin(languages, stage.skip), "" if stage.composed else "a report")
+    train, val = report_rows(run, languages, ~np.isin(languages, stage.skip), "" if stage.composed else "a report")
     writings = Writings(run, [lang for lang in languages if lang not in stage.skip])
     learn_vocabulary(run)
-    encoder = (model.m3fm.text_model, model.m3fm.text_projection) if stage.tune_text_encoder else ()
+    encoder = [_text_encoder(run, stage), group(model.m3fm.text_projection)] if stage.tune_text_encoder else []
     replay = Replay(writings)
     return fit(
         objectives.MultiMedLMObjective(model, stage),
-        [group(model.decoder, *encoder)],
+        [group(model.decoder), *encoder],
         ReportCollator(run, replay.of if stage.replay else writings.of, languages, denials=stage.replay > 0),
-        _plan(run, stage, train, _composed(run, stage, replay), len(languages)),
+        plan_of(run, stage, train, _composed(run, stage, replay), len(languages)),
         val,
         stage,
         folder,
@@ -113,7 +118,7 @@ def multimedlm(run: Run, stage: MultiMedLM, folder: Path) -> Figures:
 
 def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
     model, languages = run.model, stage.languages or run.recipe.languages
-    train, val = _reports(run, languages, run.imaged[:, None], "an image with a report")
+    train, val = report_rows(run, languages, run.imaged[:, None], "an image with a report")
     writings = Writings(run, run.recipe.languages)
     learn_vocabulary(run)
     bank = run.image_bank(stage)
@@ -121,7 +126,7 @@ def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
         objectives.FineTuneObjective(model, bank.split),
         [group(model.decoder, model.m3fm.vision_projection), *backbone_groups(bank, stage)],
         ReportCollator(run, writings.of, languages, bank),
-        _plan(run, stage, train, per_row=len(languages)),
+        plan_of(run, stage, train, per_row=len(languages)),
         val,
         stage,
         folder,
@@ -156,7 +161,7 @@ def joint(run: Run, stage: Joint, folder: Path) -> Figures:
         objectives.JointObjective(model),
         [group(model.joint_head)],
         collate,
-        _plan(run, stage, train),
+        plan_of(run, stage, train),
         val,
         stage,
         folder,

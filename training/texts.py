@@ -56,7 +56,7 @@ def cleaned(run: Run, row: Row, lang: str) -> str:
     The lexicon cannot cut another language, so such a report is kept whole if its English or Chinese needs no cut.
     """
     text, keep = row.get(f"report_{lang}") or "", run.recipe.text.keep
-    if not text or keep == "all":
+    if not text or keep in ("all", "verbatim"):
         return text
     allowed = run.model.config.thresholds.get(row["modality"], {})
     if lang not in LANGUAGES:
@@ -92,8 +92,8 @@ class Writings:
 
     def of(self, row: Row, lang: str) -> str:
         """Empty if nothing is left."""
-        if "composed" in row:
-            return row.get(f"report_{lang}", "")
+        if "composed" in row or self.run.recipe.text.keep == "verbatim":
+            return row.get(f"report_{lang}") or ""
         return cut(cleaned(self.run, row, lang), lang, lambda clause: is_common(clause, self.common))
 
 

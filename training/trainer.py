@@ -2,6 +2,7 @@
 
 import math
 import shutil
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,15 +11,17 @@ import numpy as np
 import pyarrow as pa
 import torch
 from accelerate import PartialState
+from accelerate.utils import broadcast_object_list
 from datasets import Dataset
 from torch import nn
-from transformers import Trainer, TrainerCallback, TrainingArguments
+from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments
 
 from .manifest_store import as_dataset, spill
 from .recipe import Fitted
 
 COMPLETE = "complete"
 VALIDATIONS, SAVES = 4, 20
+SECONDS_BETWEEN_SAVES = 30
 PLAN_PART = 1 << 16
 
 Draws = Sequence[dict[str, int]]
@@ -63,6 +66,18 @@ class _Safeguards(TrainerCallback):
                 shutil.rmtree(older)
 
 
+class _FewerSaves(TrainerCallback):
+    """On a GPU, a save can take longer than the steps that it protects."""
+
+    def __init__(self) -> None:
+        self.last = time.monotonic()
+
+    def on_step_end(self, args: TrainingArguments, state: Any, control: Any, **kwargs: Any) -> None:
+        if control.should_save:
+            control.should_save = broadcast_object_list([time.monotonic() - self.last > SECONDS_BETWEEN_SAVES])[0]
+            self.last = time.monotonic() if control.should_save else self.last
+
+
 class PlannedTrainer(Trainer):
     def compute_loss(self, model: nn.Module, inputs: dict[str, Any], return_outputs: bool = False, **_: Any) -> Any:
         outputs = model(**inputs)
@@ -90,7 +105,9 @@ def fit(
     seed: int,
     compute_metrics: Callable[[Any], dict[str, float]] | None = None,
 ) -> dict[str, float]:
-    """Train the parameter `groups` alone, and return the last validation's figures."""
+    """Train the parameter `groups` alone, and return the figures of the weights that are kept."""
+    if not len(plan):
+        raise ValueError(f"{folder.name}: {settings.epochs} epochs of so few rows is not one example")
     objective.requires_grad_(False)
     for parameter in (parameter for members in groups for parameter in members["params"]):
         parameter.requires_grad_()
@@ -108,6 +125,7 @@ def fit(
         "save_steps": max(steps // SAVES, 25),
         "logging_steps": math.ceil(steps / SAVES),
         "label_names": ["targets"],
+        "metric_for_best_model": "loss" if settings.patience else None,
         "prediction_loss_only": compute_metrics is None,
         "remove_unused_columns": False,
         "dataloader_pin_memory": False,
@@ -117,6 +135,15 @@ def fit(
         "run_name": folder.name,
         "seed": seed,
     }
+    callbacks: list[TrainerCallback] = [_Safeguards()]
+    if settings.patience:
+        if not len(validation):
+            raise ValueError(f"{folder.name}: 'patience' needs rows in the split 'val', and no 'cross_fit'")
+        each_epoch = math.ceil(steps / max(settings.epochs, 1))
+        defaults |= {"eval_steps": each_epoch, "save_strategy": "best", "load_best_model_at_end": True}
+        callbacks.append(EarlyStoppingCallback(settings.patience))
+    elif "save_steps" not in settings.trainer:
+        callbacks.append(_FewerSaves())
     try:
         arguments = TrainingArguments(folder, **(defaults | settings.trainer))
     except TypeError as error:
@@ -128,7 +155,7 @@ def fit(
         plan,
         Dataset.from_dict({"index": validation, "draw": np.zeros_like(validation)}),
         compute_metrics=compute_metrics,
-        callbacks=[_Safeguards()],
+        callbacks=callbacks,
         optimizers=(
             torch.optim.AdamW(groups, settings.learning_rate, weight_decay=settings.weight_decay, fused=True),
             None,
@@ -138,7 +165,10 @@ def fit(
     newest = max(whole, key=lambda path: int(path.name.partition("-")[2]), default=None)
     trainer.train(resume_from_checkpoint=newest and str(newest))
     figures: dict[str, float] = {}
-    if len(validation):
+    if settings.patience:
+        trainer.remove_callback(EarlyStoppingCallback)
+        figures = trainer.evaluate() | {"eval_best_epoch": trainer.state.best_global_step / each_epoch}
+    elif len(validation):
         last: dict[str, float] = next((log for log in reversed(trainer.state.log_history) if "eval_loss" in log), {})
         figures = last if last.get("step") == trainer.state.global_step else trainer.evaluate()
     objective.eval()

@@ -160,19 +160,24 @@ def byte_tokenizer(languages: Sequence[str], longest: int) -> M3FMTokenizer:
 
 
 def grow_tokenizer(
-    old: M3FMTokenizer, reports: Iterable[tuple[str, str]], languages: Sequence[str], room: int, min_patients: int
+    old: M3FMTokenizer,
+    reports: Iterable[tuple[str, str]],
+    languages: Sequence[str],
+    room: int,
+    min_patients: int,
+    phrases: bool = True,
 ) -> M3FMTokenizer:
     """
     Add `languages`, and up to `room` tokens learnt from `(patient, report)` pairs. Old tokens keep their ids.
 
-    It merges first within words, then across them, since a token for each common phrase saves most decoder steps.
+    It merges within words, and with `phrases` then across them: a token for a common phrase saves many decoder steps.
     """
     saved = json.loads(old.backend_tokenizer.to_str())["model"]
     tokens, merges = sorted(saved["vocab"], key=saved["vocab"].get), [(a, b) for a, b in saved["merges"]]
     by_clause, by_word = _patients_by(reports)
     by_word = {word: patients for word, patients in by_word.items() if len(patients) >= min_patients}
     most = len(merges) + room
-    for texts, share in ((by_word, 1 - PHRASE_SHARE), (by_clause, 1)):
+    for texts, share in ((by_word, 1 - PHRASE_SHARE), (by_clause, 1)) if phrases else ((by_word, 1),):
         encodings = _backend(tokens, merges).encode_batch(list(texts))
         pieces = {tuple(encoding.tokens): own for encoding, own in zip(encodings, texts.values(), strict=True)}
         merges += _learn_merges(pieces, round(share * (most - len(merges))), min_patients)

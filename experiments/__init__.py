@@ -1,0 +1,1 @@
+"""Run a suite of recipes over seeds, and write its tables and plots."""

@@ -1,0 +1,103 @@
+"""Train and run the models that some tables need, in several processes, and only what is not done yet."""
+
+import logging
+import multiprocessing
+import shutil
+import time
+import traceback
+from collections import defaultdict
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextlib import redirect_stderr, redirect_stdout
+from graphlib import TopologicalSorter
+
+import torch
+import yaml
+
+from ..inference.drafter import Drafter
+from ..training.run import train
+from .predicting import predict
+from .references import references_of
+from .suite import Task
+from .workspace import Workspace
+
+logger = logging.getLogger(__name__)
+
+Job = tuple[str, int]  # a model and a seed
+
+
+def pending(space: Workspace, shown: Sequence[str]) -> dict[Job, list[Task]]:
+    """What is left to train or to predict, in the suite's order."""
+    jobs: dict[Job, list[Task]] = defaultdict(list)
+
+    def require(name: str, seed: int) -> None:
+        if not space.is_trained(name, seed):
+            jobs.setdefault((name, seed), [])
+            for parent in space.suite.models[name].parents:
+                require(parent, seed)
+
+    for seed in space.seeds:
+        for name, task in dict.fromkeys(space.suite.tasks(shown)):
+            if not space.predictions(name, seed, task).exists():
+                jobs[name, seed].append(task)
+                require(name, seed)
+        for name in space.suite.examined(shown):
+            require(name, seed)
+    order = list(space.suite.models)
+    return dict(sorted(jobs.items(), key=lambda job: order.index(job[0][0])))
+
+
+def run_jobs(space: Workspace, jobs: dict[Job, list[Task]], processes: int) -> list[Job]:
+    """A job that fails stops only those that start from it. Returns all that did not finish."""
+    graph: TopologicalSorter[Job] = TopologicalSorter()
+    for name, seed in jobs:
+        parents = [parent for parent in space.suite.models[name].parents if not space.is_trained(parent, seed)]
+        graph.add((name, seed), *((parent, seed) for parent in parents if (parent, seed) in jobs))
+    graph.prepare()
+    space.cache.mkdir(parents=True, exist_ok=True)
+    unfinished, ready, threads = list(jobs), set[Job](), max(1, torch.get_num_threads() // processes)
+    running: dict[Future[float], Job] = {}
+    with ProcessPoolExecutor(
+        processes, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)
+    ) as pool:
+        while (ready := ready | set(graph.get_ready())) or running:
+            for job in [job for job in jobs if job in ready][: processes - len(running)]:
+                ready.remove(job)
+                running[pool.submit(_work, space, *job, jobs[job])] = job
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                job = running.pop(future)
+                if error := future.exception():
+                    logger.error("%s, seed %d, failed: %s", *job, error)
+                else:
+                    graph.done(job)
+                    unfinished.remove(job)
+                    logger.info("%s, seed %d: %.0f s; %d to go", *job, future.result(), len(unfinished))
+    if not unfinished:
+        shutil.rmtree(space.cache)
+    return unfinished
+
+
+def _work(space: Workspace, name: str, seed: int, tasks: Sequence[Task]) -> float:
+    """Returns the seconds that it took. Its output goes to the run's `log.txt`."""
+    started, folder = time.monotonic(), space.folder(name, seed)
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "log.txt").open("a", encoding="utf-8") as log, redirect_stdout(log), redirect_stderr(log):
+        logging.basicConfig(format="%(message)s", stream=log, force=True)
+        logging.getLogger("m3fm").setLevel(logging.INFO)
+        try:
+            if not space.is_trained(name, seed):
+                recipe = space.recipe(name, seed)
+                settings = {"format": recipe.format} | recipe.model_dump(exclude_unset=True)
+                (folder / "recipe.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), "utf-8")
+                train(recipe, space.data, space.checkpoint(name, seed), cache=space.cache)
+            drafter = Drafter(str(space.checkpoint(name, seed)))
+            for task in tasks:
+                predictions = predict(drafter, references_of(space, task.data).cases, task.method)
+                path = space.predictions(name, seed, task)
+                lines = "".join(p.model_dump_json(exclude_defaults=True) + "\n" for p in predictions)
+                path.with_suffix(".partial").write_text(lines, "utf-8")
+                path.with_suffix(".partial").replace(path)
+        except Exception:
+            traceback.print_exc()
+            raise
+    return time.monotonic() - started

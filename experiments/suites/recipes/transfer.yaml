@@ -1,0 +1,8 @@
+# Teach the model `init` a new disease, from a share of the labelled patients. The vision encoder stays frozen.
+format: 1
+languages: [en]
+scores_only: []
+stages:
+  - {stage: classifier, epochs: 12, batch_size: 16, cached_views: 4, layout_views: 3}
+  - {stage: calibrate, refuse: false, only_validated: false}
+  - {stage: joint, epochs: 5}

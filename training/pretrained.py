@@ -1,0 +1,73 @@
+"""Take a new model's vision and text encoders from pretrained ones."""
+
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import AutoConfig, AutoImageProcessor, AutoTokenizer
+
+from ..checkpoint import load, load_backbone
+from ..configuration_m3fm import M3FMConfig
+from ..processing.tokenization_m3fm import M3FMTokenizer
+
+
+def _config(key: str, name: str) -> Any:
+    try:
+        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"model.{key}: cannot load {name}: {str(error).splitlines()[0]}") from None
+
+
+def vision_backbone(name: str, layers: int | None) -> tuple[Any, dict[str, Any]]:
+    """A model from the Hub or timm, or the vision encoder of an M3FM checkpoint, and its input's normalisation."""
+    config = _config("backbone", name)
+    if isinstance(config, M3FMConfig):
+        if layers:
+            raise ValueError(f"model.backbone_layers cannot shorten {name}, which is an M3FM checkpoint")
+        model, processor = load(name, dtype=torch.float32)
+        backbone, source = model.m3fm.vision_model, processor.image_processor
+    else:
+        backbone, source = load_backbone(name, _cut(config, layers)), AutoImageProcessor.from_pretrained(name)
+    timm = getattr(source, "data_config", None)
+    return backbone, {f"image_{key}": timm[key] if timm else getattr(source, f"image_{key}") for key in ("mean", "std")}
+
+
+def _cut(config: Any, layers: int | None) -> Any:
+    """Without its labels, its later layers, or the text half of CLIP and its kin."""
+    config = getattr(config, "vision_config", config)
+    if layers:
+        config.num_hidden_layers = layers
+        if hasattr(config, "stage_names"):
+            config.stage_names = config.stage_names[: layers + 1]
+            config.set_output_features_output_indices(None, None)
+    if config.model_type == "timm_wrapper":
+        config.label_names = None
+    else:
+        config.id2label, config.label2id = {}, {}
+    return config
+
+
+def text_encoder_config(name: str) -> Any:
+    config = _config("text_encoder", name)
+    if config.is_encoder_decoder or not hasattr(config, "vocab_size"):
+        raise ValueError(f"model.text_encoder: {name} is not a text encoder like BERT")
+    return config
+
+
+@torch.no_grad()
+def adopt_text_encoder(encoder: Any, tokenizer: M3FMTokenizer, name: str) -> None:
+    """
+    Give `encoder` the pretrained weights, over our own vocabulary, which the decoder shares and writes without loss.
+
+    A token starts as the mean of the pieces that the pretrained tokenizer cuts it into.
+    """
+    pretrained = load_backbone(name, text_encoder_config(name))
+    theirs, table = AutoTokenizer.from_pretrained(name), pretrained.get_input_embeddings().weight
+    texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
+    pieces, marks = theirs(texts, add_special_tokens=False).input_ids, theirs("").input_ids
+    for token in tokenizer.all_special_ids:
+        pieces[token] = marks[-1:] if token == tokenizer.eos_token_id else marks[:1]
+    average = table.mean(0)
+    rows = torch.stack([table[own].mean(0) if own else average for own in pieces])
+    pretrained.set_input_embeddings(nn.Embedding.from_pretrained(rows))
+    encoder.load_state_dict(pretrained.state_dict())

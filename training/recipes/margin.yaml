@@ -1,0 +1,18 @@
+# Margin alignment (Leonardi et al. 2022) on COV-CTR's English. Run `m3fm train chexnet` first.
+format: 1
+model:
+  preset: small
+  backbone: ./runs/chexnet
+  config: {condition_on_findings: false}
+languages: [en]
+findings: {ct: [covid_19]}
+text: {keep: all, new_tokens: 300, min_patients: 3}
+sources: [{path: cov_ctr, layout: cov_ctr}]
+
+stages:
+  # The text autoencoder
+  - {stage: multimedlm, tune_text_encoder: true, noise: 0, input_dropout: 0, epochs: 30, batch_size: 16,
+     learning_rate: 1.5e-3}
+  - {stage: margin, tuned_blocks: all, backbone_learning_rate: 1.0e-4, epochs: 30, patience: 4}
+  - {stage: classifier, epochs: 5} # on the frozen encoder. Reports do not use it
+  - {stage: calibrate}
