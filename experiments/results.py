@@ -1,6 +1,7 @@
 """Run what a suite's tables and maps need, and write them."""
 
 import json
+import shutil
 from collections.abc import Iterator, Sequence
 
 from .markdown import render
@@ -31,6 +32,8 @@ def run_suite(workspace: Workspace, shown: Sequence[str], processes: int = 1) ->
         if suite.tables[name].plot:
             plot_table(result, folder / f"{name}.png")
         yield name, text
+    if not pending(workspace, [*suite.tables, *suite.maps]):
+        shutil.rmtree(workspace.cache, ignore_errors=True)
     if unfinished:
         log = workspace.folder(*unfinished[0]) / "log.txt"
         raise ValueError(f"{len(unfinished)} runs did not finish; see {log}. The same command tries them again")

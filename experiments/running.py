@@ -2,7 +2,6 @@
 
 import logging
 import multiprocessing
-import shutil
 import time
 import traceback
 from collections import defaultdict
@@ -15,7 +14,9 @@ import torch
 import yaml
 
 from ..inference.drafter import Drafter
+from ..training.remembered import remembered_tokens
 from ..training.run import train
+from ..training.vision import VisionSplit
 from .predicting import predict
 from .references import references_of
 from .suite import Task
@@ -30,19 +31,20 @@ def pending(space: Workspace, shown: Sequence[str]) -> dict[Job, list[Task]]:
     """What is left to train or to predict, in the suite's order."""
     jobs: dict[Job, list[Task]] = defaultdict(list)
 
-    def require(name: str, seed: int) -> None:
-        if not space.is_trained(name, seed):
-            jobs.setdefault((name, seed), [])
-            for parent in space.suite.models[name].parents:
-                require(parent, seed)
+    def require(name: str, seeds: Sequence[int]) -> None:
+        for seed in space.suite.seeds(name, seeds):
+            if not space.is_trained(name, seed):
+                jobs.setdefault((name, seed), [])
+                for parent in space.suite.models[name].parents:
+                    require(parent, [seed])
 
-    for seed in space.seeds:
-        for name, task in dict.fromkeys(space.suite.tasks(shown)):
+    for name, task in dict.fromkeys(space.suite.tasks(shown)):
+        for seed in space.suite.seeds(name, space.seeds):
             if not space.predictions(name, seed, task).exists():
                 jobs[name, seed].append(task)
-                require(name, seed)
-        for name in space.suite.examined(shown):
-            require(name, seed)
+                require(name, [seed])
+    for name in space.suite.examined(shown):
+        require(name, space.seeds)
     order = list(space.suite.models)
     return dict(sorted(jobs.items(), key=lambda job: order.index(job[0][0])))
 
@@ -51,10 +53,9 @@ def run_jobs(space: Workspace, jobs: dict[Job, list[Task]], processes: int) -> l
     """A job that fails stops only those that start from it. Returns all that did not finish."""
     graph: TopologicalSorter[Job] = TopologicalSorter()
     for name, seed in jobs:
-        parents = [parent for parent in space.suite.models[name].parents if not space.is_trained(parent, seed)]
-        graph.add((name, seed), *((parent, seed) for parent in parents if (parent, seed) in jobs))
+        parents = [(parent, *space.suite.seeds(parent, [seed])) for parent in space.suite.models[name].parents]
+        graph.add((name, seed), *((parent, own) for parent, own in parents if not space.is_trained(parent, own)))
     graph.prepare()
-    space.cache.mkdir(parents=True, exist_ok=True)
     unfinished, ready, threads = list(jobs), set[Job](), max(1, torch.get_num_threads() // processes)
     running: dict[Future[float], Job] = {}
     with ProcessPoolExecutor(
@@ -72,8 +73,6 @@ def run_jobs(space: Workspace, jobs: dict[Job, list[Task]], processes: int) -> l
                     graph.done(job)
                     unfinished.remove(job)
                     logger.info("%s, seed %d: %.0f s; %d to go", *job, future.result(), len(unfinished))
-    if not unfinished:
-        shutil.rmtree(space.cache)
     return unfinished
 
 
@@ -85,12 +84,14 @@ def _work(space: Workspace, name: str, seed: int, tasks: Sequence[Task]) -> floa
         logging.basicConfig(format="%(message)s", stream=log, force=True)
         logging.getLogger("m3fm").setLevel(logging.INFO)
         try:
+            recipe = space.recipe(name, seed)
             if not space.is_trained(name, seed):
-                recipe = space.recipe(name, seed)
                 settings = {"format": recipe.format} | recipe.model_dump(exclude_unset=True)
                 (folder / "recipe.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), "utf-8")
                 train(recipe, space.data, space.checkpoint(name, seed), cache=space.cache)
             drafter = Drafter(str(space.checkpoint(name, seed)))
+            encoder = drafter.model.m3fm
+            encoder.vision_tokens = remembered_tokens(VisionSplit(encoder, recipe.tuned_blocks), space.cache)  # type: ignore[method-assign,assignment]
             for task in tasks:
                 predictions = predict(drafter, references_of(space, task.data).cases, task.method)
                 path = space.predictions(name, seed, task)

@@ -15,6 +15,7 @@ from ..evaluation.records import Prediction, read_records
 from ..evaluation.references import References
 from ..evaluation.scoring import Scorer, figures_of
 from ..inference.drafter import Drafter
+from ..processing.lexicon import QUALIFIERS
 from . import baselines
 from .references import group, references_of
 from .suite import Column, Row, Table, Task
@@ -76,7 +77,7 @@ class Judge:
 
     def _of_scores(self, predictions: list[Prediction], mask: np.ndarray) -> Figures:
         columns = label_columns(self.cases, Run(predictions))
-        columns = [c for c in columns if c.label not in self.workspace.suite.common_findings]  # sides are no disease
+        columns = [c for c in columns if c.label not in QUALIFIERS]  # a side is no disease
         figures = classification_figures(self.resampler, columns, mask)
         aucs = [draws for key, draws in figures.items() if key[-1] == "mean_auc"]
         return {("auc",): defined_mean(np.array(aucs).T)} if aucs else {}
@@ -109,7 +110,8 @@ def _block(workspace: Workspace, table: Table, data: str, rows: Sequence[Row]) -
     systems = []
     for row in rows:
         if row.model:
-            paths = [workspace.predictions(row.model, seed, Task(data, row.method)) for seed in workspace.seeds]
+            seeds = workspace.suite.seeds(row.model, workspace.seeds)
+            paths = [workspace.predictions(row.model, seed, Task(data, row.method)) for seed in seeds]
             systems.append(System(row.title, [read_records(path, Prediction) for path in paths]))
     by_title = {system.title: system for system in systems}
     systems += _baselines(judge.references, table, systems[0])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from ..training.recipe import Recipe, Section, find_file, read_recipe, read_settings
 
@@ -32,10 +32,16 @@ class Data(Section):
 
 
 class Model(Section):
-    """A recipe, with keys `set` as on the command line. The value `$name` is that model's checkpoint, of one seed."""
+    """
+    A recipe, with keys `set` as on the command line, and then cut down to the `stages` at these places.
+
+    The value `$name` is that model's checkpoint, of the same seed. A model with its own `seed` is trained once.
+    """
 
     recipe: str
     set: dict[str, Any] = {}
+    stages: list[NonNegativeInt] = []
+    seed: NonNegativeInt | None = None
 
     @property
     def parents(self) -> list[str]:
@@ -149,12 +155,23 @@ class Suite(Section):
             else:
                 yield from (column.space for column in self.tables[name].columns if column.space)
 
+    def seeds(self, name: str, seeds: Sequence[int]) -> list[int]:
+        """Those that the model is trained with, when these are asked for."""
+        own = self.models[name].seed
+        return list(seeds) if own is None else [own]
+
     def recipe(self, name: str, seed: int, checkpoint_of: Callable[[str], Path]) -> Recipe:
         model = self.models[name]
         paths = {f"${parent}": str(checkpoint_of(parent)) for parent in model.parents}
         values = {key: paths.get(v, v) if isinstance(v, str) else v for key, v in model.set.items()} | {"seed": seed}
         try:
-            return read_recipe(model.recipe, [f"--{key}={json.dumps(value)}" for key, value in values.items()])
+            words = [f"--{key}={json.dumps(value)}" for key, value in values.items()]
+            if model.stages:
+                stages = read_recipe(model.recipe, words).model_dump(exclude_unset=True)["stages"]
+                if max(model.stages) >= len(stages):
+                    raise ValueError(f"its recipe has {len(stages)} stages, counted from 0")
+                words.append(f"--stages={json.dumps([stages[place] for place in model.stages])}")
+            return read_recipe(model.recipe, words)
         except ValueError as error:
             raise ValueError(f"the model '{name}': {error}") from None
 

@@ -29,13 +29,14 @@ class Workspace:
 
     @property
     def cache(self) -> Path:
-        """The frozen blocks' features, which runs share."""
+        """The frozen blocks' features, which runs share until the whole suite is done."""
         return self.output / ".features"
 
     def recipe(self, name: str, seed: int) -> Recipe:
         return self.suite.recipe(name, seed, lambda parent: self.checkpoint(parent, seed))
 
     def folder(self, name: str, seed: int) -> Path:
+        (seed,) = self.suite.seeds(name, [seed])
         if (name, seed) not in self._folders:
             recipe = self.suite.recipe(name, seed, lambda parent: self.folder(parent, seed).relative_to(self.output))
             contents = [self._content(source.path) for source in recipe.sources]

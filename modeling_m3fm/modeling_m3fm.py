@@ -93,10 +93,12 @@ class M3FMModel(M3FMPreTrainedModel):
     def vision_tokens(self, pixel_values: Tensor) -> Tensor:
         """The backbone's output as (rows, tokens, width), whether it is a transformer or a convolutional network."""
         with quick_products(self.token_mean):
-            tokens = self.vision_model(pixel_values.to(self.token_mean)).last_hidden_state
-        if tokens.ndim == 3:
-            return tokens
-        return tokens.flatten(2).mT if tokens.shape[1] == self.vision_width else tokens.flatten(1, 2)
+            return self.as_tokens(self.vision_model(pixel_values.to(self.token_mean)).last_hidden_state)
+
+    def as_tokens(self, hidden: Tensor) -> Tensor:
+        if hidden.ndim == 3:
+            return hidden
+        return hidden.flatten(2).mT if hidden.shape[1] == self.vision_width else hidden.flatten(1, 2)
 
     def patches(self, tokens: Tensor) -> Patches:
         tokens = (tokens - self.token_mean) / self.token_scale

@@ -4,11 +4,13 @@ import json
 import shutil
 
 import pytest
+import torch
 import toy
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
+from torch.nn.utils.rnn import pad_sequence
 
 from m3fm.cli import main
 from m3fm.experiments.markdown import render
@@ -16,6 +18,10 @@ from m3fm.experiments.references import group, references_of
 from m3fm.experiments.running import pending
 from m3fm.experiments.suite import read_suite
 from m3fm.experiments.workspace import Workspace
+from m3fm.training.recipe import read_recipe
+from m3fm.training.remembered import remembered_texts
+from m3fm.training.run import train
+from m3fm.training.vision import VisionSplit
 
 SIDES = {"title": "Sides", "figure": "zh.common_accuracy"}
 TUNED = {"title": "Tuned", "model": "tuned"}
@@ -169,3 +175,27 @@ def test_the_papers_suite_resolves_and_finds_the_leak(data, tmp_path):
     assert {name for name, _ in pending(workspace, [*suite.tables, *suite.maps])} == set(suite.models)
     for name, leaked in (("ct", 0), ("published", 55)):
         assert group(references_of(workspace, name), "leaked").sum() == leaked
+
+
+def test_frozen_features_are_computed_once_for_all_runs(toy_checkpoint, tmp_path, monkeypatch):
+    counts, bottom = [], VisionSplit.bottom
+    monkeypatch.setattr(VisionSplit, "bottom", lambda self, pixels: counts.append(len(pixels)) or bottom(self, pixels))
+    path = toy.write_recipe(tmp_path, [{"stage": "finetune", "cached_views": 3}], init=str(toy_checkpoint))
+
+    def run(name, cache, *words):
+        counts.clear()
+        train(read_recipe(str(path), words), toy_checkpoint.parent / "manifest.csv", tmp_path / name, cache=cache)
+        return sum(counts)
+
+    assert run("first", tmp_path / "cache") > 400
+    assert run("other", tmp_path / "cache", "--seed=1", "--sources.0.fraction=0.5") == 0
+    assert run("alone", None) > 400
+    torch.testing.assert_close(toy.weights(tmp_path / "first"), toy.weights(tmp_path / "alone"), atol=2e-3, rtol=0)
+
+
+@given(st.lists(st.lists(st.integers(1, 200), min_size=1, max_size=6), min_size=1, max_size=5))
+def test_remembered_texts_are_the_encoders(toy_drafter, rows):
+    encoder, ids = toy_drafter.model.m3fm, pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+    embed = remembered_texts(encoder)
+    embed(ids[:1, : len(rows[0])])
+    torch.testing.assert_close(embed(ids), encoder.get_text_features(ids).detach(), atol=1e-5, rtol=0)

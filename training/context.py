@@ -14,13 +14,14 @@ from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
 from .image_bank import CHUNK, ImageBank, mirrorable
 from .recipe import Recipe, Seeing
+from .remembered import remembered_bottom, remembered_tokens
 from .sources import column, equals, has
 from .vision import VisionSplit
 
 
 @dataclass
 class Run:
-    """`work` holds unfinished stages, and the features unless `cache` does. Both derive from patient data."""
+    """`work` holds unfinished stages and features, and `cache` features that runs share. Both are patient data."""
 
     recipe: Recipe
     rows: Dataset
@@ -46,8 +47,12 @@ class Run:
         views = np.ceil(self.repeats * stage.cached_views) if stage.cached_views > 1 else 1
         views = np.where(self.training, views, 1).astype(int) * self.imaged
         views += views % 2 * (self.training & mirrorable(self.rows))  # a view comes with its mirror image
-        folder = (self.cache or self.work) if stage.cached_views else None
-        bank = ImageBank(vision, self.processor.image_processor, self.rows, views, self.recipe.seed, folder)
+        folder, frozen = self.work if stage.cached_views else None, vision.bottom
+        if self.cache and stage.tuned_blocks:
+            frozen = remembered_bottom(vision, self.cache)
+        elif self.cache:
+            frozen = remembered_tokens(VisionSplit(self.model.m3fm, self.recipe.tuned_blocks), self.cache)
+        bank = ImageBank(vision, self.processor.image_processor, self.rows, views, self.recipe.seed, folder, frozen)
         if not self.model.m3fm.token_mean.any():
             self._standardise(bank)
         return bank

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import zlib
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
@@ -9,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from datasets import Dataset
-from filelock import FileLock
 from torch import Tensor
 from tqdm import tqdm
 
@@ -17,7 +17,9 @@ from ..processing.geometry import content_box
 from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.reading import read_grey
 from .augmentation import View
+from .remembered import Encode
 from .sources import column, equals, fingerprint
+from .trainer import processes
 from .vision import VisionSplit
 
 CHUNK = 8
@@ -33,7 +35,8 @@ def mirrorable(rows: Dataset) -> np.ndarray:
 class ImageBank:
     """
     `views[i]` views of row `i`'s first image are computed once and kept in `folder`. With no folder, nothing frozen
-    or too many views, each draw is a new view.
+    or too many views, each draw is a new view. `frozen` gives what `split.bottom` does, and is used for the views that
+    other stages or runs may need too.
     """
 
     def __init__(
@@ -44,15 +47,17 @@ class ImageBank:
         views: np.ndarray,
         seed: int,
         folder: Path | None,
+        frozen: Encode,
     ) -> None:
+        self.frozen, self.fixed = frozen, bool(folder) and not split.all_tuned and views.sum() <= MOST_CACHED_VIEWS
         self.split, self.processor, self.rows, self.views, self.seed = split, processor, rows, views, seed
         self.mirrorable = mirrorable(rows)
         self.starts = np.cumsum(views) - views
         self.square: Callable[[str], np.ndarray] = processor.square
         self.cache: np.ndarray | None = None
-        if folder and not split.all_tuned and views.sum() <= MOST_CACHED_VIEWS:
+        if folder and self.fixed:
             path = folder / f"features-{self._fingerprint()}.npy"
-            with FileLock(folder / f"lock-{path.stem}"):
+            with processes().main_process_first():
                 if not path.exists():
                     self._fill(path)
             self.cache = np.load(path, mmap_mode="r")
@@ -62,10 +67,7 @@ class ImageBank:
     def _fingerprint(self) -> str:
         paths = fingerprint(self.rows.select_columns("images"))
         form = self.processor.image_size, self.processor.image_mean, self.processor.image_std
-        digest = hashlib.sha256(repr((paths, self.seed, form)).encode() + self.views.tobytes())
-        for parameter in self.split.frozen_parameters():
-            digest.update(parameter.detach().float().cpu().numpy().tobytes())
-        return digest.hexdigest()[:16]
+        return hashlib.sha256(repr((paths, form, self.split.digest())).encode() + self.views.tobytes()).hexdigest()[:16]
 
     def _fill(self, path: Path) -> None:
         slots = [(image, number) for image, count in enumerate(self.views) for number in range(count)]
@@ -79,13 +81,18 @@ class ImageBank:
         partial.rename(path)
 
     def _view(self, image: int, number: int) -> View:
-        return View.draw(self.seed, image, number if self.mirrorable[image] else 2 * number)
+        number = number if self.mirrorable[image] else 2 * number
+        if not self.fixed:
+            return View.draw(self.seed, image, number)
+        name = Path(column(self.rows, "images")[image][0].as_py()).name  # the same views in every run, to be shared
+        return View.draw(0, zlib.crc32(name.encode()), number)
 
     def _compute(self, slots: Sequence[tuple[int, int]]) -> Tensor:
         paths = column(self.rows, "images")
         squares = {image: self.square(paths[image][0].as_py()) for image in {image for image, _ in slots}}
         views = np.stack([self._view(image, number).apply(squares[image]) for image, number in slots])
-        return self.split.bottom(torch.from_numpy(self.processor.pixel_values(views)))
+        recurring = self.fixed or not any(number for _, number in slots)
+        return (self.frozen if recurring else self.split.bottom)(torch.from_numpy(self.processor.pixel_values(views)))
 
     def fetch(
         self, draws: Sequence[tuple[int, int]], mirror: bool = True, twins: Sequence[int] = ()

@@ -11,6 +11,7 @@ from ..losses import IGNORED, alignment_mse, box_loss, findings_loss, info_nce, 
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..readings import M3FMReading
 from .recipe import Classifier, MultiMedCLIP, MultiMedLM
+from .remembered import remembered_texts
 from .targets import mirrored_names
 from .vision import VisionSplit
 
@@ -117,12 +118,11 @@ class MarginObjective(Objective):
         self, model: M3FMForReportGeneration, vision: VisionSplit, margin: float, mean: Tensor, scale: Tensor
     ) -> None:
         super().__init__(model, vision)
-        self.margin, self.mean, self.scale = margin, mean, scale
+        self.margin, self.mean, self.scale, self.embed = margin, mean, scale, remembered_texts(model.m3fm)
 
     def forward(self, hidden: Tensor, input_ids: Tensor, targets: Tensor, **_: Tensor) -> Outputs:
-        encoder, written = self.model.m3fm, (targets != IGNORED).any(1)
-        images = encoder.vision_projection(self.patches(hidden))
-        texts = (encoder.get_text_features(input_ids) - self.mean) / self.scale
+        images, written = self.model.m3fm.vision_projection(self.patches(hidden)), (targets != IGNORED).any(1)
+        texts = (self.embed(input_ids) - self.mean) / self.scale
         differing = (input_ids[:, None] != input_ids).any(2) & written[:, None] & written
         return {"loss": margin_loss(images, texts, written.diag(), differing, self.margin)}
 
@@ -132,14 +132,15 @@ class MultiMedLMObjective(Objective):
 
     def __init__(self, model: M3FMForReportGeneration, stage: MultiMedLM) -> None:
         super().__init__(model)
-        self.stage = stage
+        fixed = not (stage.tune_text_encoder or stage.input_dropout)
+        self.stage, self.remembered = stage, remembered_texts(model.m3fm) if fixed else None
 
     def forward(self, input_ids: Tensor, targets: Tensor, modality: Tensor, states: Tensor) -> Outputs:
         stage, pad = self.stage, self.model.config.pad_token_id
         kept = input_ids != pad
         if self.training:
             kept[:, 1:] &= torch.rand(kept[:, 1:].shape, device=kept.device) >= stage.input_dropout
-        embeds = self.model.m3fm.get_text_features(input_ids, kept)
+        embeds = self.remembered(input_ids) if self.remembered else self.model.m3fm.get_text_features(input_ids, kept)
         if self.training:
             # A stranger's embedding teaches the decoder to follow the states where the two disagree.
             swapped = torch.rand(len(embeds), 1, device=embeds.device) < stage.swap

@@ -182,6 +182,12 @@ class Recipe(Section):
     encoding: str = "utf-8-sig"
     allow_leak: bool = False
 
+    @property
+    def tuned_blocks(self) -> int | Literal["all"]:
+        """The most that any stage tunes."""
+        counts = [stage.tuned_blocks for stage in self.stages if isinstance(stage, Seeing)]
+        return "all" if "all" in counts else max(map(int, counts), default=0)
+
     @model_validator(mode="after")
     def _labels_extend_a_model(self) -> Self:
         kinds = [stage.stage for stage in self.stages]

@@ -16,5 +16,5 @@ stages:
   # The text autoencoder
   - {stage: multimedlm, tune_text_encoder: true, noise: 0, input_dropout: 0, epochs: 10, learning_rate: 1.5e-3}
   - {stage: margin, tuned_blocks: all, backbone_learning_rate: 1.0e-4, epochs: 30, patience: 4}
-  - {stage: classifier, epochs: 3} # on the frozen encoder. Reports do not use it
+  - {stage: classifier, epochs: 3} # reports do not use it
   - {stage: calibrate}

@@ -9,6 +9,6 @@ findings: {ct: [covid_19]}
 text: {keep: verbatim, new_tokens: 500, min_patients: 2}
 sources: [{path: cov_ctr, layout: cov_ctr}]
 stages:
-  - {stage: finetune, epochs: 20, batch_size: 16, learning_rate: 1.0e-3, tuned_blocks: 4, cached_views: 12}
-  - {stage: classifier, epochs: 5} # on the frozen encoder. Reports do not use it
+  - {stage: finetune, epochs: 8, batch_size: 16, learning_rate: 2.0e-3, cached_views: 6}
+  - {stage: classifier, epochs: 1} # reports do not use it
   - {stage: calibrate, refuse: false}

@@ -4,4 +4,4 @@ format: 1
 text: {keep: verbatim}
 sources: [{path: cov_ctr, layout: cov_ctr}]
 stages:
-  - {stage: finetune, epochs: 10, batch_size: 16, learning_rate: 5.0e-4, cached_views: 6}
+  - {stage: finetune, epochs: 4, batch_size: 16, learning_rate: 5.0e-4, cached_views: 6}

@@ -12,8 +12,8 @@ sources:
   - {path: nih, layout: nih}
   - {path: iu_xray, layout: open_i, repeat: 0.25}
 stages:
-  - {stage: classifier, epochs: 6, learning_rate: 2.0e-3}
+  - {stage: classifier, epochs: 5, learning_rate: 2.0e-3}
   - {stage: calibrate, refuse: false, only_validated: false}
-  - {stage: multimedclip, epochs: 4, batch_size: 48, composed: 2000}
-  - {stage: multimedlm, epochs: 4, batch_size: 48, learning_rate: 2.0e-3, composed: 12000, swap: 0.3}
+  - {stage: multimedclip, epochs: 3, batch_size: 48, composed: 1500}
+  - {stage: multimedlm, epochs: 2, batch_size: 32, learning_rate: 2.0e-3, composed: 7000, swap: 0.3}
   - {stage: joint, epochs: 3, batch_size: 64}

@@ -3,6 +3,6 @@ format: 1
 languages: [en]
 scores_only: []
 stages:
-  - {stage: classifier, epochs: 12, batch_size: 16, cached_views: 4, layout_views: 3}
+  - {stage: classifier, epochs: 10, batch_size: 8}
   - {stage: calibrate, refuse: false, only_validated: false}
   - {stage: joint, epochs: 5}
