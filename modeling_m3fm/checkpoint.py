@@ -108,7 +108,9 @@ def load_backbone(name: str, config: Any) -> Any:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # the layers left out are no fault
     try:
-        backbone, info = AutoModel.from_pretrained(name, config=config, dtype="float32", output_loading_info=True)
+        backbone, info = AutoModel.from_pretrained(
+            name, config=config, dtype="float32", use_kernels=False, output_loading_info=True
+        )
     except OSError as error:
         raise OSError(
             f"the backbone {name} is not in the Hugging Face cache, and could not be downloaded. "

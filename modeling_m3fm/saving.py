@@ -58,6 +58,7 @@ class SelfContainedModel(PreTrainedModel):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         """As in transformers, except that missing weights are an error and never a random start."""
         name, wants_info = pretrained_model_name_or_path, kwargs.pop("output_loading_info", False)
+        kwargs.setdefault("use_kernels", False)  # or on a GPU, transformers fetches code from the Hub
         try:
             model, info = super().from_pretrained(name, *args, output_loading_info=True, **kwargs)
         except SafetensorError as error:

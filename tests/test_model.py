@@ -107,10 +107,10 @@ def test_a_gpu_holds_no_more_memory_after_many_calls(model, pixels):
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_row_depends_on_neither_its_batch_nor_other_threads(model, pixels, device):
     model = copy.deepcopy(model).to(device)
-    together = model.generate(pixels, LANGS)
-    assert len(set((together != 0).sum(1).tolist())) > 1
+    together = model.generate(pixels, LANGS, eos_token_id=(end := int(model.generate(pixels, LANGS)[0, 1])))
+    assert len(set((together == end).int().argmax(1).tolist())) > 1
     with ThreadPoolExecutor(6) as pool:
-        alone = list(pool.map(lambda row: model.generate(pixels[row : row + 1], LANGS[row])[0], range(6)))
+        alone = list(pool.map(lambda row: model.generate(pixels[[row]], LANGS[row], eos_token_id=end)[0], range(6)))
     assert all(torch.equal(own, row[: len(own)]) for own, row in zip(alone, together, strict=True))
 
 

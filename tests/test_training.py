@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 from toy import train, weights
-from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
+from transformers import AutoModel, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from m3fm import M3FMConfig
 from m3fm.checkpoint import load
@@ -72,6 +72,10 @@ def test_a_disease_is_left_out_of_training_and_validation(data):
     rows = load_sources(unseen, data).to_pandas()
     assert rows.split.value_counts().to_dict() == {"train": 230, "val": 56}
     assert not rows.labels.str.len().any()
+
+
+def test_a_loaded_model_fetches_no_kernels(toy_checkpoint):
+    assert not AutoModel.from_pretrained(toy_checkpoint).use_kernels
 
 
 def test_losses_match_their_formulas():

@@ -124,6 +124,7 @@ def fit(
         "eval_steps": math.ceil(steps / VALIDATIONS),
         "save_steps": max(steps // SAVES, 25),
         "logging_steps": math.ceil(steps / SAVES),
+        "logging_nan_inf_filter": False,  # such a loss stops the run
         "label_names": ["targets"],
         "metric_for_best_model": "loss" if settings.patience else None,
         "prediction_loss_only": compute_metrics is None,

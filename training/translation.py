@@ -36,7 +36,10 @@ def translate(
     A model of many languages is told the target by a `prefix` (T5's own is the default) or by a `target_token`
     that starts its output, such as NLLB's `deu_Latn`.
     """
-    tokenizer, model = AutoTokenizer.from_pretrained(name), AutoModelForSeq2SeqLM.from_pretrained(name)
+    tokenizer, model = (
+        AutoTokenizer.from_pretrained(name),
+        AutoModelForSeq2SeqLM.from_pretrained(name, use_kernels=False),
+    )
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     if prefix is None and target_token is None and model.config.model_type == "t5":
         tasks = getattr(model.config, "task_specific_params", None) or {}
