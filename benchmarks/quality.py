@@ -186,12 +186,16 @@ def retrieval(drafter: Drafter, rows: list[Row]) -> None:
         print(f"retrieval, {name}: recall at 10 {recall:.3f}, chance {10 / len(rows):.3f}")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+def arguments(description: str | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", default="val", choices=["val", "test"])
     parser.add_argument("--model")
-    args = parser.parse_args()
+    return parser.parse_args()
+
+
+def main() -> None:
+    args = arguments(__doc__)
     drafter = Drafter(args.model)
     sets = {
         name: read_set(drafter, args.data, name, args.split) for name in ("cov_ctr", "nih", "shenzhen", "covid_cxr")

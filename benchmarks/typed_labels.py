@@ -5,10 +5,8 @@ python benchmarks/typed_labels.py DATA --split val [--model NAME]
 The control ranks the same images by how abnormal the model finds the lungs, which needs no reading of the label.
 """
 
-import argparse
-from pathlib import Path
-
 import numpy as np
+from quality import arguments
 
 from m3fm.evaluation.classification import auc_interval
 from m3fm.inference.discovery import study_from_files
@@ -41,11 +39,7 @@ TYPED = {
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val", choices=["val", "test"])
-    parser.add_argument("--model")
-    args = parser.parse_args()
+    args = arguments(__doc__)
     drafter = Drafter(args.model)
     config = drafter.model.config
     for layout, typed in TYPED.items():

@@ -82,10 +82,9 @@ def _holds_records(path: Path) -> bool:
     """A manifest may be JSON lines too, but only the report form has `input` or `reports`."""
     if not path.is_file():
         return False
-    with path.open("rb") as file:
-        start = file.read(1 << 16).replace(b"\0", b"")
-    first = start.lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
-    return not first or (first[:1] in b"{[" and (b'"input"' in first or b'"reports"' in first))
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first = file.read(1 << 16).lstrip()
+    return not first or (first[0] in "{[" and ('"input"' in first or '"reports"' in first))
 
 
 def cases_of(manifest: Iterable[Any], source: str) -> list[Case]:

@@ -32,7 +32,7 @@ def run_suite(workspace: Workspace, shown: Sequence[str], processes: int = 1) ->
         if suite.tables[name].plot:
             plot_table(result, folder / f"{name}.png")
         yield name, text
-    if not pending(workspace, [*suite.tables, *suite.maps]):
+    if not unfinished and {*shown} == {*suite.tables, *suite.maps}:
         shutil.rmtree(workspace.cache, ignore_errors=True)
     if unfinished:
         log = workspace.folder(*unfinished[0]) / "log.txt"

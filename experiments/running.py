@@ -2,11 +2,13 @@
 
 import logging
 import multiprocessing
+import os
+import threading
 import time
 import traceback
 from collections import defaultdict
 from collections.abc import Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ProcessPoolExecutor, wait
 from contextlib import redirect_stderr, redirect_stdout
 from graphlib import TopologicalSorter
 
@@ -53,27 +55,40 @@ def run_jobs(space: Workspace, jobs: dict[Job, list[Task]], processes: int) -> l
     """A job that fails stops only those that start from it. Returns all that did not finish."""
     graph: TopologicalSorter[Job] = TopologicalSorter()
     for name, seed in jobs:
-        parents = [(parent, *space.suite.seeds(parent, [seed])) for parent in space.suite.models[name].parents]
+        names = [] if space.is_trained(name, seed) else space.suite.models[name].parents
+        parents = [(parent, *space.suite.seeds(parent, [seed])) for parent in names]
         graph.add((name, seed), *((parent, own) for parent, own in parents if not space.is_trained(parent, own)))
     graph.prepare()
     unfinished, ready, threads = list(jobs), set[Job](), max(1, torch.get_num_threads() // processes)
     running: dict[Future[float], Job] = {}
-    with ProcessPoolExecutor(
-        processes, multiprocessing.get_context("spawn"), torch.set_num_threads, (threads,)
-    ) as pool:
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, (threads,)) as pool:
         while (ready := ready | set(graph.get_ready())) or running:
             for job in [job for job in jobs if job in ready][: processes - len(running)]:
                 ready.remove(job)
                 running[pool.submit(_work, space, *job, jobs[job])] = job
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 job = running.pop(future)
-                if error := future.exception():
+                if isinstance(error := future.exception(), BrokenExecutor):
+                    raise OSError("a worker was killed, perhaps for memory. Run again, with fewer --jobs, to resume")
+                if error:
                     logger.error("%s, seed %d, failed: %s", *job, error)
                 else:
                     graph.done(job)
                     unfinished.remove(job)
                     logger.info("%s, seed %d: %.0f s; %d to go", *job, future.result(), len(unfinished))
     return unfinished
+
+
+def _start(threads: int) -> None:
+    """A worker ends with its parent. Left behind by a kill, it would hold its run's lock."""
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    torch.set_num_threads(threads)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _work(space: Workspace, name: str, seed: int, tasks: Sequence[Task]) -> float:

@@ -124,10 +124,12 @@ class M3FMConfig(PreTrainedConfig):
 
     @classmethod
     def from_preset(cls, name: str, **overrides: Any) -> "M3FMConfig":
-        """`base` is the paper's size; `small` is the default checkpoint's."""
+        """`base` is the paper's size; `small` is the default checkpoint's. A dictionary is merged into the preset's."""
         if name not in PRESETS:
             raise ValueError(f"unknown preset {name!r}: choose from {', '.join(PRESETS)}")
-        return cls(**(PRESETS[name] | overrides))
+        preset = PRESETS[name]
+        merged = {key: preset.get(key, {}) | new if isinstance(new, dict) else new for key, new in overrides.items()}
+        return cls(**preset | merged)
 
     @property
     def languages(self) -> list[str]:

@@ -177,6 +177,12 @@ def test_a_leak_stops_training_unless_it_is_meant(tmp_path, capsys):
     assert train(recipe, manifest, tmp_path / "model", "--allow_leak", "true") == 0
 
 
+def test_a_stage_of_one_step_learns(toy_checkpoint, manifest, tmp_path):
+    recipe = toy.write_recipe(tmp_path, [{"stage": "multimedlm", "epochs": 0.1}], init=str(toy_checkpoint))
+    assert train(recipe, manifest, tmp_path / "model") == 0
+    assert not torch.equal(*(weights(folder)["decoder.norm.weight"] for folder in (toy_checkpoint, tmp_path / "model")))
+
+
 def test_a_diverged_loss_stops_with_its_cause(manifest, tmp_path, capsys):
     recipe = toy.write_recipe(tmp_path, [{"stage": "multimedclip", "learning_rate": 1e30}, *toy.SCORES])
     assert train(recipe, manifest, tmp_path / "model") == 1

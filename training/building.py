@@ -7,7 +7,7 @@ import torch
 from datasets import Dataset
 
 from ..checkpoint import load
-from ..configuration_m3fm import PRESETS, M3FMConfig
+from ..configuration_m3fm import M3FMConfig
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.lexicon import LESIONS, QUALIFIERS
@@ -44,9 +44,7 @@ def new_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M
     spec = recipe.model
     if unknown := set(spec.config) - set(M3FMConfig.__dataclass_fields__):
         raise ValueError(f"model.config: M3FMConfig has no setting '{min(unknown)}'")
-    settings = PRESETS[spec.preset] | finding_settings(recipe, findings_of(recipe, rows))
-    for key, value in spec.config.items():
-        settings[key] = settings.get(key, {}) | value if isinstance(value, dict) else value
+    settings = finding_settings(recipe, findings_of(recipe, rows)) | spec.config
     settings["lang_token_ids"] = {lang: index for index, lang in enumerate(recipe.languages, 2)}
     normalisation: dict[str, Any] = {}
     if spec.backbone:
@@ -54,7 +52,7 @@ def new_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M
         settings["vision_config"] = backbone.config
     if spec.text_encoder:
         settings["text_encoder_config"] = text_encoder_config(spec.text_encoder)
-    config = M3FMConfig(**settings)
+    config = M3FMConfig.from_preset(spec.preset, **settings)
     model = M3FMForReportGeneration(config)
     if spec.backbone:
         model.m3fm.vision_model.load_state_dict(backbone.state_dict())

@@ -119,7 +119,7 @@ def fit(
         "per_device_train_batch_size": settings.batch_size,
         "per_device_eval_batch_size": settings.batch_size,
         "lr_scheduler_type": "cosine",
-        "warmup_steps": 0.08,
+        "warmup_steps": 0.08 if steps > 1 else 0,  # warm-up starts at a rate of 0
         "eval_strategy": "steps" if len(validation) else "no",
         "eval_steps": math.ceil(steps / VALIDATIONS),
         "save_steps": max(steps // SAVES, 25),

@@ -19,7 +19,9 @@ models:
   paper: {recipe: paper, stages: [3], set: {init: $aligned}}
   paper_1: {recipe: &few recipes/few_shot.yaml, set: {init: $paper, sources.0.fraction: 0.01}}
   paper_10: {recipe: *few, set: {init: $paper, sources.0.fraction: 0.1}}
-  paper_100: {recipe: *few, set: {init: $paper}}
+  paper_100:
+    recipe: *few
+    set: &full {init: $paper, text: {keep: all, min_patients: 3}, stages.0.epochs: 7, stages.0.learning_rate: 5.0e-4}
 
   # Ours. With all the pairs, its finding head learns from them too.
   ours: {recipe: zero_shot}
@@ -73,7 +75,7 @@ models:
         languages: [en]
       stages.0.epochs: 16
   published_aligned: {recipe: paper, set: {<<: *published, text.keep: verbatim, stages.3.epochs: 6}}
-  published_paper: {recipe: *few, set: {<<: *published, init: $published_aligned, stages.0.epochs: 8}}
+  published_paper: {recipe: *few, set: {<<: *published, init: $published_aligned, stages.0.learning_rate: 5.0e-4}}
 
   # Classification
   radiographs: {recipe: recipes/radiographs.yaml, seed: 0}

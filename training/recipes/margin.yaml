@@ -13,6 +13,7 @@ stages:
   # The text autoencoder
   - {stage: multimedlm, tune_text_encoder: true, noise: 0, input_dropout: 0, epochs: 14, batch_size: 16,
      learning_rate: 2.0e-3}
-  - {stage: margin, tuned_blocks: 2, cached_views: 6, backbone_learning_rate: 3.0e-4, epochs: 15, patience: 2}
+  - {stage: margin, tuned_blocks: 2, cached_views: 6, learning_rate: 2.0e-4, backbone_learning_rate: 5.0e-5, epochs: 15,
+     patience: 2}
   - {stage: classifier, epochs: 2} # reports do not use it
   - {stage: calibrate}
