@@ -1,7 +1,7 @@
 """The `m3fm` command. Each command's module imports what is slow only when the command runs."""
 
 import argparse
-import importlib
+import importlib.metadata
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +13,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="m3fm", description="Draft chest X-ray and CT reports in English and Chinese. Not a medical device."
     )
+    parser.add_argument("--version", action="version", version=f"m3fm {importlib.metadata.version('m3fm')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         importlib.import_module(f".{name}", __name__).add_parser(commands)
@@ -22,7 +23,7 @@ def build_parser() -> argparse.ArgumentParser:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A fault in the user's input is one line, not a traceback."""
     parser = build_parser()
-    args, overrides = parser.parse_known_args(argv)
+    args, overrides = parser.parse_known_args((sys.argv[1:] if argv is None else argv) or ["--help"])
     args.overrides = overrides
     if args.overrides and not getattr(args, "takes_overrides", False):
         parser.error(f"unrecognized arguments: {' '.join(args.overrides)}")

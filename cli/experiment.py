@@ -2,11 +2,10 @@
 
 import argparse
 import logging
-import os
 from pathlib import Path
 from typing import Any
 
-from .options import positive
+from .options import add_data, data_of, positive
 
 
 def add_parser(commands: Any) -> None:
@@ -14,7 +13,7 @@ def add_parser(commands: Any) -> None:
     add = parser.add_argument
     add("suite", metavar="SUITE", help="a YAML file, or the built-in `papers`")
     add("shown", metavar="TABLE", nargs="*", help="the tables and maps to make (default: all)")
-    add("--data", type=Path, metavar="PATH", help="where the suite's paths start (default: $M3FM_DATA)")
+    add_data(parser, "suite")
     add("--output", type=Path, metavar="DIR", help="default: runs/SUITE")
     add("--seeds", type=int, nargs="+", default=[0, 1, 2], metavar="N", help="default: 0 1 2")
     add("--split", choices=("val", "test"), default="val", help="default: val; keep test for a frozen design")
@@ -38,9 +37,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("the --seeds must differ")
     if args.page and not args.page.is_file():
         raise ValueError(f"{args.page} does not exist")
-    data = args.data or Path(os.environ.get("M3FM_DATA", "."))
     output = args.output or Path("runs") / Path(args.suite).stem
-    workspace = Workspace(suite, data.resolve(), output.resolve(), args.seeds, args.split)
+    workspace = Workspace(suite, data_of(args).resolve(), output.resolve(), args.seeds, args.split)
 
     from ..experiments.markdown import fill_page
     from ..experiments.results import run_suite

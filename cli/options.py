@@ -1,6 +1,8 @@
 """Options that several commands share."""
 
 import argparse
+import os
+from pathlib import Path
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -10,6 +12,17 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8-sig", help="of text tables; gb18030 reads GBK (default: UTF-8)")
+
+
+def add_data(parser: argparse.ArgumentParser, owner: str) -> None:
+    where = f"a manifest, or the folder where the {owner}'s paths start (default: $M3FM_DATA)"
+    parser.add_argument("--data", type=Path, default=os.environ.get("M3FM_DATA") or None, metavar="PATH", help=where)
+
+
+def data_of(args: argparse.Namespace) -> Path:
+    if args.data is None:
+        raise ValueError("pass --data, with a manifest or the folder that holds the data sets")
+    return args.data
 
 
 def languages(text: str) -> list[str]:

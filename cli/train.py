@@ -2,9 +2,11 @@
 
 import argparse
 import logging
-import os
 from pathlib import Path
 from typing import Any
+
+from .. import training
+from .options import add_data, data_of
 
 
 def add_parser(commands: Any) -> None:
@@ -15,8 +17,9 @@ def add_parser(commands: Any) -> None:
         description=f"{summary}. Any further --key value sets a key of the recipe, such as --stages.0.epochs 2.",
         allow_abbrev=False,
     )
-    parser.add_argument("recipe", metavar="RECIPE", help="a YAML file, or the name of a built-in recipe")
-    parser.add_argument("--data", type=Path, metavar="PATH", help="where the recipe's paths start; default: $M3FM_DATA")
+    names = ", ".join(sorted(path.stem for path in (Path(training.__file__).parent / "recipes").glob("*.yaml")))
+    parser.add_argument("recipe", metavar="RECIPE", help=f"a YAML file, or one of: {names}")
+    add_data(parser, "recipe")
     parser.add_argument("--output", type=Path, metavar="DIR", help="default: runs/RECIPE; an unfinished run resumes")
     parser.add_argument("--keep-work", action="store_true", help="keep each stage's checkpoint and the feature caches")
     parser.set_defaults(run=run, takes_overrides=True)
@@ -25,13 +28,12 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..training.recipe import read_recipe
 
-    recipe = read_recipe(args.recipe, args.overrides)
+    recipe, data = read_recipe(args.recipe, args.overrides), data_of(args)
 
     from ..training.run import train
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("m3fm").setLevel(logging.INFO)
-    data = args.data or Path(os.environ.get("M3FM_DATA", "."))
     output = train(recipe, data, args.output or Path("runs") / Path(args.recipe).stem, args.keep_work)
     print(f"The checkpoint is in {output}")
     return 0

@@ -29,7 +29,13 @@ def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGenerat
     from .auto import M3FMConfig, M3FMForReportGeneration, M3FMProcessor
 
     name = name or default_checkpoint()
-    if M3FMConfig.get_config_dict(name)[0].get("model_type") != M3FMConfig.model_type:
+    try:
+        settings = M3FMConfig.get_config_dict(name)[0]
+    except OSError as error:
+        if Path(name).exists():
+            raise
+        raise OSError(f"{name} is not a folder, and the Hub did not give it: {str(error).splitlines()[0]}") from error
+    if settings.get("model_type") != M3FMConfig.model_type:
         raise ValueError(f"{name} is not an M3FM checkpoint")
     model = M3FMForReportGeneration.from_pretrained(name, **options)
     return model, M3FMProcessor.from_pretrained(name, trust_remote_code=False)

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from m3fm.cli import report
+from m3fm.cli import main, report
 from m3fm.inference.formats import FORMULA_STARTS, preamble, render
 
 GREY = radiograph_phantom(48)
@@ -203,3 +203,8 @@ def test_only_the_structured_report_identifies_the_patient(run, capsys):
     (evidence,) = document.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
     assert len(evidence.ReferencedSOPSequence) == 2
     assert document.ContentSequence[-1].ConceptNameCodeSequence[0].CodeMeaning == "Of Interest"
+
+
+def test_a_misspelt_model_is_named(tmp_path, capsys):
+    assert main(["report", "--example", "--model", str(tmp_path / "modle")]) == 1
+    assert "modle is not a folder" in capsys.readouterr().err

@@ -7,6 +7,7 @@ import toy
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from torch.nn.utils.rnn import pad_sequence
 from toy import train, weights
 from transformers import AutoModel, Seq2SeqTrainer, Seq2SeqTrainingArguments
 
@@ -19,6 +20,7 @@ from m3fm.training import classifier, trainer
 from m3fm.training.augmentation import View
 from m3fm.training.calibration import platt, threshold
 from m3fm.training.manifest import read_manifest
+from m3fm.training.padding import next_token_logits, text_features
 from m3fm.training.recipe import BUILT_IN, Calibrate, read_recipe
 from m3fm.training.sources import load_sources
 from m3fm.training.targets import DOUBT, known_findings, lung_targets, mirror, training_targets
@@ -146,6 +148,19 @@ def test_a_plan_draws_each_row_as_often_as_asked(repeats):
     plan = trainer.make_plan(np.arange(len(repeats)), np.array(repeats), 0).to_dict()
     assert np.bincount(plan["index"]).tolist() == repeats
     assert len(set(zip(plan["index"], plan["draw"], strict=True))) == sum(repeats)
+
+
+@given(st.lists(st.lists(st.integers(1, 200), min_size=1, max_size=9), min_size=1, max_size=12))
+@torch.no_grad()
+def test_grouping_by_length_changes_no_result(toy_drafter, rows):
+    model, ids = toy_drafter.model, pad_sequence([torch.tensor(row) for row in rows], batch_first=True)
+    embeds = model.m3fm.get_text_features(ids)
+    memory, written = model.decoder.memory(embeds, None), ids.to(model.device) != 0
+    grouped = next_token_logits(model, ids.to(model.device), memory)
+    torch.testing.assert_close(text_features(model, ids), embeds, atol=1e-4, rtol=0)
+    torch.testing.assert_close(
+        grouped[written], model.decoder(ids.to(model.device), memory)[written], atol=1e-3, rtol=0
+    )
 
 
 def test_a_rare_name_reaches_neither_files_nor_reports(tmp_path):

@@ -10,6 +10,7 @@ from ..heads import Patches
 from ..losses import IGNORED, alignment_mse, box_loss, findings_loss, info_nce, language_loss, margin_loss, mirror_loss
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..readings import M3FMReading
+from .padding import next_token_logits, text_features
 from .recipe import Classifier, MultiMedCLIP, MultiMedLM
 from .remembered import remembered_texts
 from .targets import mirrored_names
@@ -88,12 +89,12 @@ class MultiMedCLIPObjective(Objective):
         foreign_rows: Tensor | None = None,
     ) -> Outputs:
         encoder, stage = self.model.m3fm, self.stage
-        english = encoder.get_text_features(input_ids)
+        english = text_features(self.model, input_ids)
         # Every process must enter every loss, so a batch that lacks a kind of row brings an empty one.
         nothing = input_ids.new_zeros(0)
         image_rows, foreign_rows = (nothing if rows is None else rows for rows in (image_rows, foreign_rows))
         images = english[:0] if hidden is None else encoder.embed_patches(self.patches(hidden))
-        foreign = english[:0] if foreign_ids is None else encoder.get_text_features(foreign_ids)
+        foreign = english[:0] if foreign_ids is None else text_features(self.model, foreign_ids)
 
         placed = torch.zeros_like(english).index_copy(0, image_rows, images.to(english.dtype))
         paired = torch.zeros_like(has_text).index_fill(0, image_rows, True) & has_text
@@ -140,13 +141,13 @@ class MultiMedLMObjective(Objective):
         kept = input_ids != pad
         if self.training:
             kept[:, 1:] &= torch.rand(kept[:, 1:].shape, device=kept.device) >= stage.input_dropout
-        embeds = self.remembered(input_ids) if self.remembered else self.model.m3fm.get_text_features(input_ids, kept)
+        embeds = self.remembered(input_ids) if self.remembered else text_features(self.model, input_ids, kept)
         if self.training:
             # A stranger's embedding teaches the decoder to follow the states where the two disagree.
             swapped = torch.rand(len(embeds), 1, device=embeds.device) < stage.swap
             embeds = embeds.roll(1, 0).where(swapped, embeds)
             embeds = F.normalize(embeds + stage.noise * torch.randn_like(embeds), dim=-1)
-        logits = self.model.decoder(input_ids, self.model.memory(embeds, modality, states))
+        logits = next_token_logits(self.model, input_ids, self.model.memory(embeds, modality, states))
         return {"loss": language_loss(logits, targets)}
 
 
@@ -155,7 +156,7 @@ class FineTuneObjective(Objective):
 
     def forward(self, hidden: Tensor, input_ids: Tensor, targets: Tensor, modality: Tensor, states: Tensor) -> Outputs:
         memory = self.model.memory(self.model.m3fm.embed_patches(self.patches(hidden)), modality, states)
-        return {"loss": language_loss(self.model.decoder(input_ids, memory), targets)}
+        return {"loss": language_loss(next_token_logits(self.model, input_ids, memory), targets)}
 
 
 class JointObjective(Objective):

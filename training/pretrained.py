@@ -1,5 +1,6 @@
 """Take a new model's vision and text encoders from pretrained ones."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -15,7 +16,9 @@ def _config(key: str, name: str) -> Any:
     try:
         return AutoConfig.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise ValueError(f"model.{key}: cannot load {name}: {str(error).splitlines()[0]}") from None
+        is_path = name.startswith((".", "/")) and not Path(name).exists()
+        cause = "there is no such folder; train that model first" if is_path else str(error).splitlines()[0]
+        raise ValueError(f"model.{key}: cannot load {name}: {cause}") from None
 
 
 def vision_backbone(name: str, layers: int | None) -> tuple[Any, dict[str, Any]]:

@@ -11,6 +11,7 @@ from typing import Any
 from datasets import Dataset
 from filelock import FileLock, Timeout
 from transformers import set_seed
+from transformers.utils.logging import disable_progress_bar
 
 from ..checkpoint import load, save
 from . import stages
@@ -48,6 +49,7 @@ def train(recipe: Recipe, data: Path, output: Path, keep_work: bool = False, cac
     Runs that name one `cache` share the features of frozen blocks. The caller deletes it.
     """
     state, work = processes(), output / WORK
+    disable_progress_bar()  # of loading and saving; the stages keep theirs
     shutil.rmtree(output / SPENT, ignore_errors=True)  # of a run that was killed while it cleared up
     if output.exists() and any(output.iterdir()) and not work.is_dir():
         raise ValueError(f"{output} is not empty, and holds no unfinished run: choose another --output")

@@ -121,7 +121,7 @@ def fit(
         "lr_scheduler_type": "cosine",
         "warmup_steps": 0.08 if steps > 1 else 0,  # warm-up starts at a rate of 0
         "eval_strategy": "steps" if len(validation) else "no",
-        "eval_steps": math.ceil(steps / VALIDATIONS),
+        "eval_steps": max(math.ceil(steps / VALIDATIONS), 200),
         "save_steps": max(steps // SAVES, 25),
         "logging_steps": math.ceil(steps / SAVES),
         "logging_nan_inf_filter": False,  # such a loss stops the run
