@@ -40,6 +40,14 @@ models:
       model.text_encoder: sentence-transformers/all-MiniLM-L6-v2
       stages.0.tune_text_encoder: false
       stages.0.epochs: 10
+  findings_space: {recipe: recipes/findings_space.yaml, set: {model.backbone: $chexnet}}
+  margin_findings:
+    recipe: margin
+    stages: [1, 2, 3]
+    set: # with no threshold, the scores cannot choose among its reports
+      <<: *aligning
+      init: $findings_space
+      scores_only: [covid_19, ground_glass, consolidation, nodule, left_lung, right_lung, subpleural, patchy]
 
   # Ablations
   plain_10: {recipe: &plain recipes/encoder_decoder.yaml, set: &untaught {sources.0.fraction: 0.1, stages.0.epochs: 20}}
@@ -283,6 +291,7 @@ tables:
       - {title: … without negative pairs, model: margin_no_negatives}
       - {title: "… with a pretrained, frozen MiniLM", model: margin_minilm}
       - {title: … given the true report's embedding, model: autoencoder, method: translate_reference}
+      - {title: … in a space that carries the findings, model: margin_findings}
       - {title: "M3FM, paper's losses, full", model: paper_100}
       - {title: "M3FM, ours, full", model: ours_100}
       - {title: "Published, on Open-i", quoted: {Distance (95%): "0.210", Its sd: "0.140"}}
