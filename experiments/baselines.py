@@ -1,6 +1,7 @@
 """The rows that every table gets besides its models. None uses a trained model."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -8,11 +9,21 @@ from ..evaluation import controls
 from ..evaluation.classification import known_labels
 from ..evaluation.images import thumbnail_vectors
 from ..evaluation.overlap import rouge_l
-from ..evaluation.records import Prediction
+from ..evaluation.records import Case, Prediction
 from ..evaluation.references import References
 from ..evaluation.words import words
 
 NEIGHBOURS = 15
+
+
+@lru_cache(maxsize=controls.MAX_TRAINING_CASES)
+def _thumbnail(*files: str) -> np.ndarray:
+    return thumbnail_vectors([Case(input="", files=list(files))])[0]
+
+
+def _thumbnails(cases: Sequence[Case]) -> np.ndarray:
+    """Every table needs the same ones."""
+    return np.array([_thumbnail(*case.files) for case in cases])
 
 
 def constant(references: References, langs: Sequence[str]) -> list[Prediction]:
@@ -25,9 +36,9 @@ def constant(references: References, langs: Sequence[str]) -> list[Prediction]:
 def nearest(references: References, langs: Sequence[str]) -> list[Prediction]:
     """By thumbnails: the report of the most similar training image, and the labels' share among the most similar."""
     cases, train = references.cases, references.train
-    predictions = controls.nearest(cases, train, langs, 0, thumbnail_vectors)
+    predictions = controls.nearest(cases, train, langs, 0, _thumbnails)
     if labels := known_labels(train):
-        similarity = np.nan_to_num(thumbnail_vectors(cases) @ thumbnail_vectors(train).T, nan=-1)
+        similarity = np.nan_to_num(_thumbnails(cases) @ _thumbnails(train).T, nan=-1)
         for (_, label), known in labels.items():
             closest = np.argsort(-similarity[:, list(known)])[:, :NEIGHBOURS]
             for prediction, share in zip(predictions, np.array(list(known.values()))[closest].mean(1), strict=True):

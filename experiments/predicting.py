@@ -1,32 +1,52 @@
 """The ways in which an experiment runs a model."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import torch
 
 from ..evaluation.images import to_study
+from ..evaluation.overlap import rouge_l
 from ..evaluation.records import Case, Prediction
+from ..evaluation.words import words
 from ..inference.drafter import TEXT_BATCH, Drafter
 from ..inference.zero_shot import score_labels
 from ..training.targets import text_states
 from .suite import Method
 
-BEAMS = 3
+SAMPLES, TEMPERATURE = 32, 0.7
 
 
 def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Prediction]:
     """One prediction a case, in order."""
     studies = map(to_study, cases)
-    drafter.model.generation_config.num_beams = BEAMS if method == "beams" else 1
+    if method == "consensus":
+        return list(_consensus(drafter, cases))
     if method == "translate_reference":
         return translated(drafter, [Prediction.model_validate(case.model_dump()) for case in cases])
     if method == "typed":
         records = score_labels(drafter, studies, sorted({label for case in cases for label in case.labels}))
     else:
-        langs = {"draft": drafter.languages, "beams": drafter.languages, "translate": ["en"]}.get(method, [])
+        langs = {"draft": drafter.languages, "translate": ["en"]}.get(method, [])
         records = drafter.draft(studies, langs, with_report=method == "joint")
     drafts = [Prediction.model_validate(r | {"input": c.input}) for c, r in zip(cases, records, strict=True)]
     return translated(drafter, drafts) if method == "translate" else drafts
+
+
+def _consensus(drafter: Drafter, cases: Sequence[Case]) -> Iterator[Prediction]:
+    """Of many sampled reports, the one with the best ROUGE-L against the others. It aims at overlap, not at truth."""
+    torch.manual_seed(0)
+    for case, seen in zip(cases, chain.from_iterable(drafter.read(map(to_study, cases))), strict=True):
+        prediction = Prediction(input=case.input, error=seen.error)
+        for lang in drafter.languages if seen.reading else ():
+            ids = drafter.model.generate(
+                reading=seen.reading, lang=lang, do_sample=True, temperature=TEMPERATURE, num_return_sequences=SAMPLES
+            )
+            texts = drafter.processor.batch_decode(ids, skip_special_tokens=True)
+            cut = [words(text, lang) for text in texts]
+            overlaps = [sum(rouge_l(own, other) for other in cut) for own in cut]
+            prediction.reports[lang] = texts[overlaps.index(max(overlaps))]
+        yield prediction
 
 
 def translated(drafter: Drafter, drafts: Sequence[Prediction]) -> list[Prediction]:

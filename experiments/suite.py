@@ -19,7 +19,7 @@ FIGURE = (
 GROUP = "^(sex [FM]|age (under 40|40 to 59|60 and over)|modality (ct|cxr)|label .+|leaked|not leaked)$"
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.]*$")]  # it names a file
-Method = Literal["draft", "beams", "translate", "translate_reference", "scores", "joint", "typed"]
+Method = Literal["draft", "consensus", "translate", "translate_reference", "scores", "joint", "typed"]
 
 
 class Data(Section):

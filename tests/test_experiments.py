@@ -24,6 +24,7 @@ from m3fm.training.run import train
 from m3fm.training.vision import VisionSplit
 
 SIDES = {"title": "Sides", "figure": "zh.common_accuracy"}
+WAYS = ("consensus", "translate", "translate_reference")
 TUNED = {"title": "Tuned", "model": "tuned"}
 SUITE = {
     "common_findings": ["left_lung", "right_lung"],
@@ -47,7 +48,7 @@ SUITE = {
             ],
             "rows": [
                 TUNED,
-                *({"title": way, "model": "tuned", "method": way} for way in ("translate", "translate_reference")),
+                *({"title": way, "model": "tuned", "method": way} for way in WAYS),
                 {"title": "Wrecked", "model": "wrecked"},
                 {"title": "Elsewhere", "quoted": {"Distance": "0.210"}},
             ],
@@ -91,7 +92,7 @@ def test_models_beat_the_controls_that_every_table_shows(done):
     counts, rows = rows_of(done, "reports")
     assert counts == [[48, 48], [48, 48], [24, 24], [48, 48]]
     sides = {title: cells[0]["mean"] for title, cells in rows.items() if cells[0]}
-    assert min(sides[title] for title in ("Tuned", "translate", "translate_reference")) > 0.9
+    assert min(sides[title] for title in ("Tuned", *WAYS)) > 0.9
     assert sides["Constant, image ignored"] == 0.5
     assert max(sides["First row, images shuffled"], sides["Wrecked"]) < 0.7
     assert rows["Wrecked"][1]["mean"] == pytest.approx(sides["Wrecked"] - sides["Tuned"], abs=1e-5)

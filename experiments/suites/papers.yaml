@@ -271,9 +271,9 @@ tables:
       - *en_findings
     rows:
       - {title: "Paper's losses, full", model: published_paper}
-      - {title: … with 3 beams, model: published_paper, method: beams}
-      - {title: … given the true report's embedding, model: published_aligned, method: translate_reference}
+      - {title: … the most central of 32 samples, model: published_paper, method: consensus}
       - {title: Plain encoder–decoder, model: published_plain}
+      - {title: … the most central of its 32 samples, model: published_plain, method: consensus}
       - {title: Published M3FM, quoted: {BLEU-4: "64.8", ROUGE-L: "79.6", CIDEr: "75.1"}}
       - {title: Published R2Gen, quoted: {BLEU-4: "53.2", ROUGE-L: "73.5"}}
 
