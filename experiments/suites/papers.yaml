@@ -29,10 +29,9 @@ models:
   ours_10: {recipe: *few, set: {init: $ours, sources.0.fraction: 0.1}}
   ours_100: {recipe: &all recipes/few_shot_findings.yaml, set: {init: $ours}}
 
-  # Margin alignment. Its variants share the text autoencoder.
+  # Margin alignment. The autoencoder is a model apart, since its space measures the distances.
   autoencoder: {recipe: margin, stages: [0, 2, 3], set: &chexnet {model.backbone: $chexnet, stages.3.refuse: false}}
   margin: {recipe: margin, stages: [1, 2, 3], set: &aligning {init: $autoencoder, stages.3.refuse: false}}
-  margin_no_negatives: {recipe: margin, stages: [1, 2, 3], set: {<<: *aligning, stages.1.margin: 0}}
   margin_minilm:
     recipe: margin
     set:
@@ -74,15 +73,15 @@ models:
   unseen_10: {recipe: *all, set: {<<: *seen, sources.1.fraction: 0.1}}
 
   # The published split, in English
-  published_plain:
-    recipe: *plain
+  published_aligned:
+    recipe: paper
     set:
       <<: &published
         sources: [{path: cov_ctr, layout: cov_ctr, options: {published_split: true}}]
         allow_leak: true
         languages: [en]
-      stages.0.epochs: 16
-  published_aligned: {recipe: paper, set: {<<: *published, text.keep: verbatim, stages.3.epochs: 6}}
+      text.keep: verbatim
+      stages.3.epochs: 6
   published_paper: {recipe: *few, set: {<<: *published, init: $published_aligned, stages.0.learning_rate: 5.0e-4}}
 
   # Classification
@@ -272,8 +271,6 @@ tables:
     rows:
       - {title: "Paper's losses, full", model: published_paper}
       - {title: … the most central of 32 samples, model: published_paper, method: consensus}
-      - {title: Plain encoder–decoder, model: published_plain}
-      - {title: … the most central of its 32 samples, model: published_plain, method: consensus}
       - {title: Published M3FM, quoted: {BLEU-4: "64.8", ROUGE-L: "79.6", CIDEr: "75.1"}}
       - {title: Published R2Gen, quoted: {BLEU-4: "53.2", ROUGE-L: "73.5"}}
 
@@ -288,7 +285,6 @@ tables:
       - *en_bleu
     rows:
       - {title: Margin alignment, model: margin}
-      - {title: … without negative pairs, model: margin_no_negatives}
       - {title: "… with a pretrained, frozen MiniLM", model: margin_minilm}
       - {title: … given the true report's embedding, model: autoencoder, method: translate_reference}
       - {title: … in a space that carries the findings, model: margin_findings}
