@@ -14,7 +14,7 @@ from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
 from .image_bank import CHUNK, ImageBank, mirrorable
 from .recipe import Recipe, Seeing
-from .remembered import remembered_bottom, remembered_tokens
+from .remembered import Encode, remembered_bottom, remembered_tokens
 from .sources import column, equals, has
 from .vision import VisionSplit
 
@@ -47,7 +47,8 @@ class Run:
         views = np.ceil(self.repeats * stage.cached_views) if stage.cached_views > 1 else 1
         views = np.where(self.training, views, 1).astype(int) * self.imaged
         views += views % 2 * (self.training & mirrorable(self.rows))  # a view comes with its mirror image
-        folder, frozen = self.work if stage.cached_views else None, vision.bottom
+        folder = self.work if stage.cached_views else None
+        frozen: Encode = vision.bottom
         if self.cache and stage.tuned_blocks:
             frozen = remembered_bottom(vision, self.cache)
         elif self.cache:
