@@ -6,6 +6,7 @@ import shutil
 import statistics
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 PERCENTAGES = ("bleu", "rouge", "cider")
 PLACE = re.compile(r"(<!-- result: ([\w.]+) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -55,7 +56,7 @@ def fill_page(page: Path, results: Path) -> None:
             parts.append(render(json.loads(table.read_text("utf-8"))))
         if plot.exists():
             shutil.copyfile(plot, page.with_name(name := f"{page.stem}-{plot.name}"))
-            parts.append(f"![{place[2]}](<{name}>)\n")
+            parts.append(f"![{place[2]}]({quote(name)})\n")
         return "\n".join([place[1], *parts, place[3]]) if parts else place[0]
 
     page.write_text(PLACE.sub(filled, page.read_text("utf-8")), "utf-8")

@@ -138,7 +138,7 @@ def test_results_fill_a_page_and_leave_its_prose(done):
     text = page.read_text("utf-8")
     assert (text[:7], text[-6:], text.count("old")) == ("Before\n", "After\n", 1)
     assert (done / "out/results/val/scores.md").read_text("utf-8") in text
-    assert "(<page-space.png>)" in text
+    assert "(page-space.png)" in text
     assert Image.open(done / "page-space.png").width > 100
 
 

@@ -22,6 +22,7 @@ EVERY_STAGE = [
     GATE,
     {"stage": "multimedclip", "composed": 9},
     {"stage": "multimedlm", "epochs": 0.3, "replay": 9},
+    {"stage": "margin", "epochs": 2, "patience": 1},
     {"stage": "finetune", "epochs": 0.3},
     {"stage": "joint"},
 ]
@@ -116,5 +117,5 @@ def test_a_run_that_is_killed_again_and_again_ends_with_the_same_weights(toy_che
     assert train(recipe, manifest, broken, "--seed", 1) == 1  # another run may not take the folder
     assert train(recipe, manifest, broken) == train(recipe, manifest, tmp_path / "whole") == 0
     torch.testing.assert_close(weights(broken), weights(tmp_path / "whole"), rtol=0, atol=0)
-    assert not list(broken.glob(".*"))
+    assert [path.name for path in broken.glob(".*")] == [".gitignore"]
     assert train(recipe, manifest, broken) == 1  # nor a finished one
