@@ -56,8 +56,8 @@ def run_jobs(space: Workspace, jobs: dict[Job, list[Task]], processes: int) -> l
     graph: TopologicalSorter[Job] = TopologicalSorter()
     for name, seed in jobs:
         names = [] if space.is_trained(name, seed) else space.suite.models[name].parents
-        parents = [(parent, *space.suite.seeds(parent, [seed])) for parent in names]
-        graph.add((name, seed), *((parent, own) for parent, own in parents if not space.is_trained(parent, own)))
+        parents = [(parent, own) for parent in names for own in space.suite.seeds(parent, [seed])]
+        graph.add((name, seed), *(parent for parent in parents if not space.is_trained(*parent)))
     graph.prepare()
     unfinished, ready, threads = list(jobs), set[Job](), max(1, torch.get_num_threads() // processes)
     running: dict[Future[float], Job] = {}
