@@ -102,43 +102,58 @@ def _by_row(values: dict[str, dict[str, float]], default: float, reading: M3FMRe
     return torch.tensor(table, dtype=torch.float64)[reading.modality.cpu()]
 
 
+class _Decision:
+    """Probabilities and states, as (rows, findings) on the CPU, and the rules that keep them from disagreeing."""
+
+    def __init__(self, reading: M3FMReading, config: M3FMConfig) -> None:
+        self.logits, self.names, self.qualifiers = reading.logits.cpu(), config.finding_names, config.qualifiers
+        self.thresholds = _by_row(config.thresholds, math.inf, reading, config)
+        self.probabilities = self.logits.double().sigmoid().round(decimals=5)
+        self.sure = self.probabilities >= _by_row(config.hedged_below, 0.5, reading, config)
+        self.states = torch.where(self.sure, PRESENT, UNCERTAIN) * (self.probabilities >= self.thresholds)
+
+    def imply(self, general: str, particulars: Sequence[str]) -> None:
+        """A general finding is raised to its threshold if a lesion implies it."""
+        column = self.names.index(general)
+        chance, limit = self.probabilities[:, column], self.thresholds[:, column]
+        lesions = [self.names.index(name) for name in particulars if name not in self.qualifiers]
+        self.states[:, column] = self.states[:, [column, *lesions]].amax(1) * limit.isfinite()
+        stated = self.states[:, column] >= UNCERTAIN
+        self.probabilities[:, column] = chance.maximum(limit).where(stated, chance)
+        if set(SIDES) <= set(particulars):
+            self._locate(stated & (self.sure[:, column] | (self.states[:, lesions] >= UNCERTAIN).any(1)))
+        for name in particulars:
+            if name in self.qualifiers:
+                self._silence(self.names.index(name), ~stated & limit.isfinite(), column)
+
+    def _locate(self, rows: Tensor) -> None:
+        """A lesion that is more than a vague hedge lies somewhere: if no lung is stated, the likelier one is."""
+        lungs = [self.names.index(side) for side in SIDES]
+        logits, limits = self.logits[:, lungs], self.thresholds[:, lungs]
+        nowhere = rows & (self.states[:, lungs] == UNMENTIONED).all(1)
+        likeliest = nowhere[:, None] & limits.isfinite() & (logits >= logits.amax(1, keepdim=True) - SIDE_MARGIN)
+        self.probabilities[:, lungs] = limits.where(likeliest, self.probabilities[:, lungs])
+        self.states[:, lungs] = self.states[:, lungs].masked_fill(likeliest, PRESENT)
+
+    def _silence(self, qualifier: int, rows: Tensor, general: int) -> None:
+        """With nothing to describe, a qualifier is held as far under its threshold as the general finding is."""
+        lowered = self.thresholds[:, qualifier] * self.probabilities[:, general] / self.thresholds[:, general]
+        own = self.probabilities[:, qualifier]
+        self.probabilities[:, qualifier] = own.fmin((lowered * 1e5).floor() / 1e5).where(rows, own)
+        self.states[rows, qualifier] = UNMENTIONED
+
+
 def decide(reading: M3FMReading, config: M3FMConfig) -> tuple[Tensor, Tensor]:
     """
     Probabilities, and the states that the report must express: both (rows, findings).
 
-    A finding is stated from its threshold up, and hedged while it is less likely than not. So that the report and
-    the probabilities cannot disagree, a general finding is raised to its threshold if a lesion implies it, and a
-    qualifier is held under its own where there is nothing for it to describe. A stated lesion lies somewhere, so if
-    neither lung reaches its threshold, the likelier is raised to it, unless all that is stated is a vague hedge.
+    A finding is stated from its threshold up, and hedged while it is less likely than not. A qualifier is never hedged.
     """
-    names, device = config.finding_names, reading.logits.device
-    thresholds = _by_row(config.thresholds, math.inf, reading, config)
-    denied = _by_row({kind: dict.fromkeys(own, 1.0) for kind, own in config.denied.items()}, 0, reading, config).bool()
-
-    probabilities = reading.logits.cpu().double().sigmoid().round(decimals=5)
-    sure = probabilities >= _by_row(config.hedged_below, 0.5, reading, config)
-    states = torch.where(sure, PRESENT, UNCERTAIN) * (probabilities >= thresholds)
+    decision = _Decision(reading, config)
     for general, particulars in config.implied_by.items():
-        column = names.index(general)
-        chance, limit = probabilities[:, column], thresholds[:, column]
-        lesions = [names.index(name) for name in [general, *particulars] if name not in config.qualifiers]
-        located = sure[:, column] | (states[:, lesions[1:]] >= UNCERTAIN).any(1)
-        states[:, column] = states[:, lesions].amax(1) * limit.isfinite()
-        unseen = (states[:, column] == UNMENTIONED) & limit.isfinite()
-        probabilities[:, column] = chance.maximum(limit).where(states[:, column] >= UNCERTAIN, chance)
-        if set(SIDES) <= set(particulars):
-            lungs = [names.index(side) for side in SIDES]
-            logits, limits = reading.logits[:, lungs].cpu(), thresholds[:, lungs]
-            nowhere = located & (states[:, column] >= UNCERTAIN) & (states[:, lungs] == UNMENTIONED).all(1)
-            likeliest = nowhere[:, None] & limits.isfinite() & (logits >= logits.amax(1, keepdim=True) - SIDE_MARGIN)
-            probabilities[:, lungs] = limits.where(likeliest, probabilities[:, lungs])
-            states[:, lungs] = states[:, lungs].masked_fill(likeliest, PRESENT)
-        for detail in (names.index(name) for name in particulars if name in config.qualifiers):
-            lowered = (thresholds[:, detail] * chance / limit * 1e5).floor() / 1e5
-            probabilities[:, detail] = probabilities[:, detail].fmin(lowered).where(unseen, probabilities[:, detail])
-            states[unseen, detail] = UNMENTIONED
-    qualifiers = torch.tensor([name in config.qualifiers for name in names], dtype=torch.bool)
-    states = states.masked_fill(qualifiers & (states == UNCERTAIN), PRESENT)
-    return probabilities, states.masked_fill(denied & thresholds.isfinite() & (states == UNMENTIONED), ABSENT).to(
-        device
-    )
+        decision.imply(general, particulars)
+    qualifiers = torch.tensor([name in config.qualifiers for name in decision.names], dtype=torch.bool)
+    states = decision.states.masked_fill(qualifiers & (decision.states == UNCERTAIN), PRESENT)
+    denied = _by_row({kind: dict.fromkeys(own, 1.0) for kind, own in config.denied.items()}, 0, reading, config).bool()
+    states = states.masked_fill(denied & decision.thresholds.isfinite() & (states == UNMENTIONED), ABSENT)
+    return decision.probabilities, states.to(reading.logits.device)
