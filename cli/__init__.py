@@ -1,10 +1,12 @@
 """The `m3fm` command. Each command's module imports what is slow only when the command runs."""
 
 import argparse
-import importlib.metadata
+import importlib
 import os
 import sys
 from collections.abc import Sequence
+
+from .. import __version__
 
 COMMANDS = ("report", "classify", "train", "evaluate", "experiment", "study", "data", "publish", "demo")
 
@@ -13,7 +15,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="m3fm", description="Draft chest X-ray and CT reports in English and Chinese. Not a medical device."
     )
-    parser.add_argument("--version", action="version", version=f"m3fm {importlib.metadata.version('m3fm')}")
+    parser.add_argument("--version", action="version", version=f"m3fm {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         importlib.import_module(f".{name}", __name__).add_parser(commands)

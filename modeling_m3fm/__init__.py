@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from .processing.processing_m3fm import M3FMProcessor
     from .processing.tokenization_m3fm import M3FMTokenizer
 
+__version__ = "0.1.0"
 __all__ = [
     "M3FMConfig",
     "M3FMDecoderConfig",
