@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
     kind = args.kind or SUFFIXES.get(args.output.suffix.lower() if args.output else "", "text")
 
     studies = list(find_studies(paths))[rank::processes]
-    refused = [{"input": study.input, "error": study.error} for study in studies if isinstance(study, FailedStudy)]
+    failed = [s for s in studies if isinstance(s, FailedStudy) and not (args.model and s.with_laterals)]
+    refused = [{"input": study.input, "error": study.error} for study in failed]
     if len(refused) == len(studies) and not args.output and kind != "csv":  # say so now: the model is slow to load
         write_stdout("".join(render(record, kind, ()) for record in refused))
         return 1

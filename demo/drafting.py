@@ -27,7 +27,7 @@ def draft_upload(drafter: Drafter, path: Path) -> tuple[Record, list[Picture]]:
         return text.replace(f"{folder}{os.sep}", "").replace(str(folder), name_some(names))
 
     try:
-        record, pictures = _draft(drafter, _one_study(folder / names[0] if len(names) == 1 else folder))
+        record, pictures = _draft(drafter, _one_study(drafter, folder / names[0] if len(names) == 1 else folder))
     except ValueError as error:
         raise ValueError(bare(str(error))) from None
     record |= {key: [bare(text) for text in record[key]] for key in ("files", "key_slices", "warnings")}
@@ -36,10 +36,10 @@ def draft_upload(drafter: Drafter, path: Path) -> tuple[Record, list[Picture]]:
     return record, [replace(picture, name=bare(picture.name)) for picture in pictures]
 
 
-def _one_study(path: Path) -> Study:
+def _one_study(drafter: Drafter, path: Path) -> Study:
     """Files are grouped as `m3fm report` groups a folder, so two patients never share a report."""
     notes: list[str] = []
-    studies = list(find_studies([path], notes.append))
+    studies = [drafter.as_read(study) for study in find_studies([path], notes.append)]
     readable = [study for study in studies if not isinstance(study, FailedStudy)]
     if len(readable) > 1:
         raise ValueError(f"{SEVERAL_STUDIES}, and these files make {len(readable)}")

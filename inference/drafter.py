@@ -84,6 +84,10 @@ class Drafter:
         drafts = iter(self._records(good, langs, with_report) if good else ())
         return [next(drafts) if s.error is None else {"input": s.study.input, "error": s.error} for s in group]
 
+    def as_read(self, study: Study) -> Study:
+        """With its lateral views, if the model reads those."""
+        return (study.with_laterals or study) if self.processor.image_processor.laterals else study
+
     def read(self, studies: Iterable[Study]) -> Iterator[list[Seen]]:
         """Encode the studies' views in full batches, holding no more than two batches of pixels."""
         group: list[Seen] = []
@@ -108,7 +112,7 @@ class Drafter:
         def decoded(seen: Seen) -> Iterable[np.ndarray]:
             return self._squares(seen) if seen.study.is_volume else list(self._squares(seen))
 
-        stream = map(Seen, studies)
+        stream = map(Seen, map(self.as_read, studies))
         with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_READERS)) as pool:
             while batch := list(islice(stream, self.batch_size)):
                 yield from zip(batch, list(pool.map(decoded, batch)), strict=True)
@@ -121,10 +125,13 @@ class Drafter:
         except (ValueError, OSError) as error:
             seen.error = " ".join(str(error).split())
 
+    def read_images(self, pixel_values: torch.Tensor) -> M3FMReading:
+        return self.model.read_images(pixel_values)
+
     @torch.inference_mode()
     def _encode(self, waiting: list[tuple[Seen, np.ndarray]]) -> None:
         pixel_values = self.processor.image_processor.pixel_values(np.stack([square for _, square in waiting]))
-        reading = self.model.read_images(torch.from_numpy(pixel_values))
+        reading = self.read_images(torch.from_numpy(pixel_values))
         for row, (seen, _) in enumerate(waiting):
             seen.views.append(reading.rows(slice(row, row + 1)))
         waiting.clear()

@@ -4,10 +4,11 @@ import hashlib
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from ..processing.limits import MAX_FRAMES, NOT_A_CHEST
+from ..processing.limits import MAX_FRAMES, NOT_A_CHEST, NOT_FRONTAL
 from .headers import Header
 from .loading import Part, failed_study, make_study, name_some
 from .study import Study
@@ -92,7 +93,7 @@ def _unread(headers: Sequence[Header]) -> list[str]:
     """A warning for each reason that files are not read."""
     skipped = defaultdict(list)
     for header in headers:
-        if header.is_lateral:
+        if header.error == NOT_FRONTAL:
             skipped["Lateral views are not scored, as the model is validated on frontal ones only"].append(header.path)
         elif header.ancillary:
             skipped[f"Skipped {header.ancillary}"].append(header.path)
@@ -104,6 +105,16 @@ def _unread(headers: Sequence[Header]) -> list[str]:
 
 def assemble(name: str, headers: Sequence[Header], warnings: list[str]) -> Study:
     """One study of files that belong together. Each file that is not read is accounted for in its warnings."""
+    frontal = [
+        replace(header, error=header.error or NOT_FRONTAL) if header.is_lateral else header for header in headers
+    ]
+    study = _study_of(name, frontal, [*warnings])
+    if any(header.error == NOT_FRONTAL for header in frontal):
+        study.with_laterals = _study_of(name, headers, [*warnings])
+    return study
+
+
+def _study_of(name: str, headers: Sequence[Header], warnings: list[str]) -> Study:
     unique = _without_copies(headers) if len(headers) > 1 else headers
     readable = [header for header in unique if not header.error]
     if not readable:
@@ -121,7 +132,7 @@ def assemble(name: str, headers: Sequence[Header], warnings: list[str]) -> Study
     else:
         parts = [part for header in readable for part in header.parts]
         is_volume = any(len(header.parts) > 1 and not header.is_dicom for header in readable)
-    files = list(dict.fromkeys([part.path for part in parts] + [h.path for h in unique if h.is_lateral]))
+    files = list(dict.fromkeys([part.path for part in parts] + [h.path for h in unique if h.error == NOT_FRONTAL]))
     if len(parts) > MAX_FRAMES:
         return failed_study(name, files, f"too large: over the limit of {MAX_FRAMES:,} images a study ({len(parts)})")
     return make_study(name, files, parts, is_volume, warnings)

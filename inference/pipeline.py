@@ -32,11 +32,15 @@ class ReportPipeline(Pipeline):
             if isinstance(item, str | os.PathLike):
                 yield from find_studies([os.fspath(item)])
             elif not isinstance(item, list | tuple):
-                yield _in_memory(f"image {index}", [item])
+                yield self._in_memory(f"image {index}", [item])
             elif all(isinstance(view, str | os.PathLike) for view in item):
                 yield study_from_files(item)
             else:
-                yield _in_memory(f"study {index}", item)
+                yield self._in_memory(f"study {index}", item)
+
+    def _in_memory(self, name: str, images: Sequence[Any]) -> Study:
+        laterals = self.processor.image_processor.laterals
+        return Study(name, [], lambda: (View(f"view {i}", read_grey(view, laterals)) for i, view in enumerate(images)))
 
     def _forward(
         self, studies: Iterator[Study], batch_size: int | None = None, langs: Sequence[str] | None = None
@@ -56,10 +60,6 @@ class ReportPipeline(Pipeline):
         """The model's folder already holds this pipeline."""
         self.processor.save_pretrained(save_directory)
         self.model.save_pretrained(save_directory, **kwargs)
-
-
-def _in_memory(name: str, images: Sequence[Any]) -> Study:
-    return Study(name, [], lambda: (View(f"view {index}", read_grey(image)) for index, image in enumerate(images)))
 
 
 if IN_PACKAGE:

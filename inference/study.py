@@ -16,10 +16,15 @@ class View:
 
 @dataclass
 class Study:
-    """`load` decodes the views one by one, in order. It may add to `warnings`, and raises `ValueError` on a fault."""
+    """
+    `load` decodes the views one by one, in order. It may add to `warnings`, and raises `ValueError` on a fault.
+
+    It leaves out files that are tagged as lateral. If there are any, `with_laterals` is the study that reads them too.
+    """
 
     input: str
     files: list[str]
     load: Callable[[], Iterable[View]]
     is_volume: bool = False
     warnings: list[str] = field(default_factory=list)
+    with_laterals: "Study | None" = None

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from .decompression import decompress
-from .dicom_tags import directions, is_ct, refusal
+from .dicom_tags import directions, is_ct, is_lateral, refusal
 from .dicom_values import to_frame
 from .limits import MAX_INFLATED_BYTES, MAX_PACKED_BYTES, ImageReadError, check_limit, check_shape, optional
 from .scan import Frame, Scan, upright
@@ -61,7 +61,7 @@ class DicomScan(Scan):
         self.path, self.header = path, read_header(file)
         if cause := refusal(self.header):
             raise ImageReadError(cause)
-        self.frames = count_frames(self.header)
+        self.frames, self.is_lateral = count_frames(self.header), is_lateral(self.header)
         if is_ct(self.header) and not directions(self.header):
             self.caveats = ("The slices have no orientation tags, so left and right are assumed.",)
 

@@ -104,7 +104,7 @@ def ancillary_kind(header: Any) -> str | None:
 
 
 def refusal(header: Any) -> str | None:
-    """Why the tags rule the image out. Only words from this module's own lists are quoted."""
+    """Why the tags rule the image out, for any model. Only words from this module's own lists are quoted."""
     modality, part = text(header, "Modality"), text(header, "BodyPartExamined")
     elsewhere = FAR_FROM_CHEST if is_ct(header) else FAR_FROM_CHEST | NEAR_CHEST
     if kind := ancillary_kind(header):
@@ -115,6 +115,4 @@ def refusal(header: Any) -> str | None:
         return f"{NOT_A_CHEST}: its body part is {part}"
     if is_ct(header) and set(directions(header) or ()) & {"H", "F"}:
         return f"{NOT_A_CHEST}: a coronal or sagittal CT image, and only axial ones are read"
-    if is_lateral(header):
-        return f"{NOT_A_CHEST} that the model reads: a lateral view, and it is validated on frontal ones only"
     return None

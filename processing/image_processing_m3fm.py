@@ -18,6 +18,7 @@ class M3FMImageProcessor(BaseImageProcessor):
     Args:
         image_size: Side of the square, in pixels.
         image_mean, image_std: The normalisation that the backbone was pretrained with.
+        laterals: Whether the model learnt from every view of a study, and so reads DICOM that is tagged as lateral.
     """
 
     model_input_names = ("pixel_values",)
@@ -27,14 +28,16 @@ class M3FMImageProcessor(BaseImageProcessor):
         image_size: int = 224,
         image_mean: Sequence[float] = (0.485, 0.456, 0.406),
         image_std: Sequence[float] = (0.229, 0.224, 0.225),
+        laterals: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.image_size, self.image_mean, self.image_std = image_size, list(image_mean), list(image_std)
+        self.laterals = laterals
 
     def square(self, image: Any) -> np.ndarray:
         """(size, size), in [0, 1]."""
-        return to_square(read_grey(image), self.image_size)
+        return to_square(read_grey(image, self.laterals), self.image_size)
 
     def pixel_values(self, squares: np.ndarray) -> np.ndarray:
         """(rows, size, size) to (rows, 3, size, size), normalised."""

@@ -20,6 +20,7 @@ MAX_INFLATED_BYTES = 2**26  # of a deflated DICOM file, which has to be inflated
 
 # Also in m3fm.errors: transformers copies a class's code when it saves, and fails on an import from another folder.
 NOT_A_CHEST = "not a chest radiograph or chest CT"
+NOT_FRONTAL = f"{NOT_A_CHEST} that the model reads: a lateral view, and it is validated on frontal ones only"
 UNKNOWN_FORMAT = "not an image, DICOM or NIfTI file, or its header is corrupt"
 EMPTY, IRREGULAR = "the file is empty", "not a regular file"
 

@@ -12,7 +12,7 @@ from PIL import Image
 from .anatomy import crop_to_body
 from .dicom import DicomScan, is_dicom
 from .hounsfield import lung_window
-from .limits import ImageReadError, check_file, reading
+from .limits import NOT_FRONTAL, ImageReadError, check_file, reading
 from .nifti import NiftiScan, nifti_version
 from .raster import RasterScan, array_frame, image_frame
 from .scan import Frame, Scan
@@ -46,18 +46,21 @@ def to_grey(frame: Frame) -> np.ndarray:
     return crop_to_body(lung_window(frame.values) if frame.is_hounsfield else frame.values, frame.is_hounsfield)
 
 
-def read_grey(source: Any) -> np.ndarray:
+def read_grey(source: Any, laterals: bool = False) -> np.ndarray:
     """One image as a 2-D array of any real type, with dense tissue bright and the patient's right on the left.
 
     Args:
         source: the path of a plain image, a DICOM file or a NIfTI slice; a PIL image; or an array or tensor shaped
             HW, HWC or CHW. Addresses are never fetched.
+        laterals: whether a DICOM file that is tagged as a lateral view is read too.
 
     Raises:
         ImageReadError: it is missing, corrupt or past a limit, has several frames, or its tags rule it out.
     """
     if isinstance(source, str | os.PathLike):
         with open_scan(os.fsdecode(source)) as scan:
+            if scan.is_lateral and not laterals:
+                raise ImageReadError(NOT_FRONTAL, scan.path)
             if scan.frames > 1:
                 advice = "`m3fm report` and `m3fm.inference.discovery.find_studies` read it as one study"
                 raise ImageReadError(f"it holds {scan.frames} frames, not one image: {advice}", scan.path)

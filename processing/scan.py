@@ -21,6 +21,7 @@ class Scan(ABC):
     path: str
     frames: int
     caveats: tuple[str, ...] = ()
+    is_lateral: bool = False
 
     def read(self, index: int) -> Frame:
         with reading(self.path):

@@ -3,6 +3,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+from containers import save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -63,6 +64,11 @@ def test_a_sound_manifest_passes_and_a_misspelt_column_does_not(tmp_path, capsys
     status, output = check(tmp_path, capsys, f"report_en,pateint\n{CLEAR},1")
     assert status == 1
     assert "did you mean 'patient'" in output
+
+
+def test_a_lateral_view_is_no_fault(tmp_path, capsys):
+    save_dicom(tmp_path / "side.dcm", np.asarray(picture(0)), ViewPosition="LL")
+    assert check(tmp_path, capsys, f"image,report_en,patient\nside.dcm,{CLEAR},1")[0] == 0
 
 
 def test_length_is_measured_by_the_models_tokenizer(tmp_path, capsys):

@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 import toy
+from containers import save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageOps
 from toy import train, weights
 from transformers import AutoModel, AutoProcessor, AutoTokenizer
 
+from m3fm.cli import main
 from m3fm.heads import Patches, PatchHead
 from m3fm.losses import margin_loss
 from m3fm.processing.lexicon import State, read_findings
@@ -36,13 +38,17 @@ def views(left, right, seed):
     return toy.chest("cxr", left, False, seed), ImageOps.invert(toy.chest("cxr", False, right, seed))
 
 
+def save_study(folder, left, right, seed):
+    images = zip(("PA", "LL"), views(left, right, seed), strict=True)
+    return [save_dicom(folder / view, np.asarray(image), ViewPosition=view) for view, image in images]
+
+
 def write_studies(folder):
     rows = []
     for row, (sides, report) in enumerate(list(REPORTS.items()) * 16):
-        for number, image in enumerate(views(*sides, row)):
-            image.save(folder / f"{row}-{number}.png")
+        save_study(folder / str(row), *sides, row)
         split = "val" if row >= 48 else "train"
-        rows.append([f"{row}-0.png|{row}-1.png", report, row, split, "cxr"])
+        rows.append([f"{row}/PA|{row}/LL", report, row, split, "cxr"])
     with (folder / "studies.csv").open("w", newline="") as file:
         csv.writer(file).writerows([["image", "report_en", "patient", "split", "modality"], *rows])
     return folder / "studies.csv"
@@ -70,7 +76,7 @@ def test_a_head_is_moved_out_of_the_standardised_space_exactly(seed):
     torch.testing.assert_close(head(patches), mean + scale * before)
 
 
-def test_generate_reports_what_only_the_views_together_show(toy_checkpoint, tmp_path):
+def test_generate_reports_what_only_the_views_together_show(toy_checkpoint, tmp_path, capsys):
     stages = [AUTOENCODER | {"epochs": 25, "learning_rate": 0.005}, MARGIN | {"epochs": 25, "tuned_blocks": "all"}]
     path = recipe(tmp_path, stages, backbone=str(toy_checkpoint))
     assert train(path, write_studies(tmp_path), tmp_path / "model", "--keep-work") == 0
@@ -82,9 +88,22 @@ def test_generate_reports_what_only_the_views_together_show(toy_checkpoint, tmp_
     assert not changed & {"decoder", "text_model", "text_projection"}
 
     model, processor = (auto.from_pretrained(tmp_path / "model") for auto in (AutoModel, AutoProcessor))
-    ids = model.generate(**processor(images=[views(*sides, 999) for sides in REPORTS], return_tensors="pt"))
-    said = [read_findings(text, "en") for text in processor.batch_decode(ids, skip_special_tokens=True)]
+    studies = [save_study(tmp_path / f"new-{place}", *sides, 999) for place, sides in enumerate(REPORTS)]
+    texts = processor.batch_decode(
+        model.generate(**processor(images=studies, return_tensors="pt")), skip_special_tokens=True
+    )
+    said = [read_findings(text, "en") for text in texts]
     assert [tuple(own.get(side) == State.PRESENT for side in ("left_lung", "right_lung")) for own in said] == [*REPORTS]
+
+    def report(checkpoint, *paths):
+        capsys.readouterr()
+        main(["report", *map(str, paths), "--model", str(checkpoint), "--json"])
+        return [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+
+    records = report(tmp_path / "model", *(frontal.parent for frontal, _ in studies))
+    assert [(record["reports"]["en"], record["warnings"]) for record in records] == [(text, []) for text in texts]
+    assert "error" not in report(tmp_path / "model", studies[0][1])[0]
+    assert "a lateral view" in report(toy_checkpoint, studies[0][1])[0]["error"]  # which learnt frontal ones only
 
 
 def test_early_stopping_keeps_the_best_weights(tmp_path):

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import toy
+from containers import save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -190,6 +191,16 @@ def test_a_leak_stops_training_unless_it_is_meant(tmp_path, capsys):
     assert train(recipe, manifest, tmp_path / "model") == 1
     assert "--allow_leak" in capsys.readouterr().err
     assert train(recipe, manifest, tmp_path / "model", "--allow_leak", "true") == 0
+
+
+def test_a_row_whose_dicom_is_tagged_lateral_teaches_the_gate(tmp_path):
+    header, *lines = toy.write_labels(tmp_path, 40).read_text().splitlines()
+    save_dicom(tmp_path / "side.dcm", np.asarray(toy.chest("cxr")).T, ViewPosition="LL")
+    lines = [f"{line},{'val' if row > 31 else 'train'},PA" for row, line in enumerate(lines)]
+    (tmp_path / "m.csv").write_text("\n".join([f"{header},split,view", *lines, "side.dcm,,0,cxr,train,LL"]))
+    recipe = toy.write_recipe(tmp_path, [toy.SCORES[0], toy.SCORES[1] | {"gate_images": 6}], findings={}, denied={})
+    assert train(recipe, tmp_path / "m.csv", tmp_path / "model") == 0
+    assert not load(str(tmp_path / "model"))[1].image_processor.laterals
 
 
 def test_a_stage_of_one_step_learns(toy_checkpoint, manifest, tmp_path):

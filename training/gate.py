@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..heads import GATE_RANK
 from ..modeling_m3fm import M3FMForReportGeneration
+from ..processing.reading import read_grey
 from .augmentation import View
 from .context import Run
 from .decoys import decoy, soft_tissue_window, whole_field
@@ -42,7 +43,8 @@ def _examples(run: Run, stage: Calibrate) -> Iterator[tuple[np.ndarray, str | No
                 yield decoy(square, kind, rng), None
     laterals = np.flatnonzero(run.training & run.lateral)[: stage.gate_images // LATERAL_VIEWS]
     for index, row in zip(laterals, each(run.rows, laterals), strict=True):
-        yield from ((View.draw(seed, index, view).apply(read(row["images"][0])), None) for view in range(LATERAL_VIEWS))
+        square = read(read_grey(row["images"][0], laterals=True))
+        yield from ((View.draw(seed, index, view).apply(square), None) for view in range(LATERAL_VIEWS))
 
 
 def fit_gate(run: Run, stage: Calibrate, folder: Path) -> None:

@@ -116,7 +116,7 @@ class ImageBank:
 @lru_cache(MOST_KEPT_IMAGES)
 def _extent(path: str) -> tuple[tuple[int, int, int, int], tuple[int, ...]]:
     """The part of an image that the processor keeps, and the whole image's width and height."""
-    grey = read_grey(path)
+    grey = read_grey(path, laterals=True)
     return content_box(grey), grey.shape[::-1]
 
 

@@ -98,6 +98,7 @@ def _run_stages(recipe: Recipe, rows: Dataset, work: Path, cache: Path | None) -
             started = time.monotonic()
             set_seed(recipe.seed)
             model, processor = load(str(last)) if last else starting_model(recipe, rows)
+            processor.image_processor.laterals |= any(source.views == "all" for source in recipe.sources)
             run = Run(recipe, rows, model.to(state.device), processor, work, cache)
             check_enough_data(run)
             figures = STAGES[stage.stage](run, stage, folder)
