@@ -83,7 +83,7 @@ class Assessment:
         result: Result = {
             "format_version": FORMAT_VERSION,
             "split": self.references.split,
-            **self._size(np.ones(len(self.cases), dtype=bool)),
+            **self.resampler.headcount(np.ones(len(self.cases), dtype=bool)),
             "refused": [sum(p.error is not None for p in run.predictions) for run in self.runs],
             "seeds": len(self.runs),
             "resamples": len(self.resampler.counts) - 1,
@@ -95,7 +95,7 @@ class Assessment:
                 if figures
             },
             "subgroups": {
-                name: self._size(mask) | summarise(headlines(mean_of([seed[name] for seed in seeds])))
+                name: self.resampler.headcount(mask) | summarise(headlines(mean_of([seed[name] for seed in seeds])))
                 for name, mask in self.groups.items()
             },
         }
@@ -111,9 +111,6 @@ class Assessment:
         result["notes"] = notes + caveats(result, self.cases, self.runs, self.rivals, self.space is not None)
         result["not_run"] = self.not_run + omissions(result, self.cases, self.space is not None)
         return result
-
-    def _size(self, mask: np.ndarray) -> Result:
-        return {"studies": int(mask.sum()), "patients": len(np.unique(self.resampler.patient[mask]))}
 
     def _borrowed_reports(self) -> dict[str, list[Prediction]]:
         train, langs = self.references.train, [scorer.lang for scorer in self.scorers]

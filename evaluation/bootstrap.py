@@ -40,6 +40,9 @@ class Resampler:
         for draw in self.counts[1:]:
             draw[:] = np.bincount(rng.integers(self.size, size=self.size), minlength=self.size)
 
+    def headcount(self, within: np.ndarray) -> dict[str, int]:
+        return {"studies": int(within.sum()), "patients": len(np.unique(self.patient[within]))}
+
     def weights(self, patients: np.ndarray) -> Iterator[np.ndarray]:
         """How often each of these patients is drawn, as blocks of [draws, len(patients)]. NaN if they are too few."""
         enough = len(np.unique(patients)) >= MIN_PATIENTS

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from ..evaluation.model import Space
 from ..evaluation.plots import STYLE, draw_embeddings
 from ..inference.drafter import Drafter
-from .references import references_of
 from .suite import Map
 from .workspace import Workspace
 
@@ -40,7 +39,7 @@ def plot_table(result: dict[str, Any], path: Path) -> None:
 
 def plot_map(workspace: Workspace, plot: Map, path: Path) -> None:
     """Of the first seed."""
-    cases, seed = references_of(workspace, plot.data).cases, workspace.seeds[0]
+    cases, seed = workspace.references(plot.data).cases, workspace.seeds[0]
     with mpl.rc_context(STYLE):
         figure = Figure((3.3 * len(plot.panels), 3.7), layout="constrained")
         grid = figure.subplots(1, len(plot.panels), squeeze=False)[0]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from pathlib import Path
+from typing import Literal
 
 import torch
 
@@ -11,10 +13,24 @@ from ..evaluation.records import Case, Prediction
 from ..evaluation.words import words
 from ..inference.drafter import TEXT_BATCH, Drafter
 from ..inference.zero_shot import score_labels
+from ..readings import M3FMReading
+from ..training.remembered import remembered_tokens
 from ..training.targets import text_states
+from ..training.vision import VisionSplit
 from .suite import Method
 
 SAMPLES, TEMPERATURE = 32, 0.7
+
+
+class RememberingDrafter(Drafter):
+    """Takes the frozen blocks' output from the features that runs share, which are rounded to half precision."""
+
+    def __init__(self, checkpoint: Path, tuned_blocks: int | Literal["all"], cache: Path) -> None:
+        super().__init__(str(checkpoint))
+        self.tokens = remembered_tokens(VisionSplit(self.model.m3fm, tuned_blocks), cache)
+
+    def read_images(self, pixel_values: torch.Tensor) -> M3FMReading:
+        return self.model.read_patches(self.model.m3fm.patches(self.tokens(pixel_values)))
 
 
 def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Prediction]:
@@ -49,24 +65,27 @@ def _consensus(drafter: Drafter, cases: Sequence[Case]) -> Iterator[Prediction]:
         yield prediction
 
 
+@torch.inference_mode()
 def translated(drafter: Drafter, drafts: Sequence[Prediction]) -> list[Prediction]:
     """Each draft's English, through the text encoder and the decoder, in every language of the model."""
-    written = [draft for draft in drafts if draft.report("en")]
-    reports = {lang: list(_rewrite(drafter, written, lang)) for lang in drafter.languages}
-    by_draft = {id(draft): {lang: own[row] for lang, own in reports.items()} for row, draft in enumerate(written)}
-    return [draft.model_copy(update={"reports": by_draft.get(id(draft), {})}) for draft in drafts]
+    results = [draft.model_copy(update={"reports": {}}) for draft in drafts]
+    written = [row for row, draft in enumerate(drafts) if draft.report("en")]
+    for start in range(0, len(written), TEXT_BATCH):
+        rows = written[start : start + TEXT_BATCH]
+        memory = _memory(drafter, [drafts[row] for row in rows])
+        for lang in drafter.languages:
+            ids = drafter.model.generate(memory=memory, lang=lang)
+            for row, text in zip(rows, drafter.processor.batch_decode(ids, skip_special_tokens=True), strict=True):
+                results[row].reports[lang] = text
+    return results
 
 
-@torch.inference_mode()
-def _rewrite(drafter: Drafter, drafts: Sequence[Prediction], lang: str) -> Iterator[str]:
+def _memory(drafter: Drafter, drafts: Sequence[Prediction]) -> torch.Tensor:
     model, config = drafter.model, drafter.model.config
-    for start in range(0, len(drafts), TEXT_BATCH):
-        batch = drafts[start : start + TEXT_BATCH]
-        texts, kinds = [draft.report("en") for draft in batch], [d.modality or config.modalities[0] for d in batch]
-        states = [text_states({"modality": kind}, text, "en", config) for kind, text in zip(kinds, texts, strict=True)]
-        memory = model.memory(
-            torch.from_numpy(drafter.embed_texts(texts, "en")).to(model.device),
-            torch.tensor([config.modalities.index(kind) for kind in kinds], device=model.device),
-            torch.tensor(states, device=model.device),
-        )
-        yield from drafter.processor.batch_decode(model.generate(memory=memory, lang=lang), skip_special_tokens=True)
+    texts, kinds = [draft.report("en") for draft in drafts], [d.modality or config.modalities[0] for d in drafts]
+    states = [text_states({"modality": kind}, text, "en", config) for kind, text in zip(kinds, texts, strict=True)]
+    return model.memory(
+        torch.from_numpy(drafter.embed_texts(texts, "en")).to(model.device),
+        torch.tensor([config.modalities.index(kind) for kind in kinds], device=model.device),
+        torch.tensor(states, device=model.device),
+    )

@@ -6,25 +6,23 @@ import numpy as np
 
 from ..evaluation.assessment import groups_of
 from ..evaluation.references import References, cases_of
-from ..training.converters import convert
-from ..training.manifest import read_manifest
-from .workspace import Workspace
+from ..training.sources import read_rows
+from .suite import Data
 
 
-def references_of(space: Workspace, name: str) -> References:
+def references_of(data: Data, root: Path, split: str) -> References:
     """Training rows that share a patient with the scored ones stay, so that the controls profit from a leak too."""
-    data = space.suite.data[name]
-    path = space.data / data.path
-    rows = convert(data.layout, path, **data.options) if data.layout else read_manifest(path, **data.options)
+    path = root / data.path
+    rows = read_rows(path, data.layout, data.options)
     cases = cases_of(rows, str(path))
     views = list(rows["view"])
     cases = [case for case, view in zip(cases, views, strict=True) if case.files and view != "lateral"]
     for case in cases:
         case.input = Path(case.input).name  # predictions stay valid where the data lies elsewhere
-    scored = [case for case in cases if case.split == space.split and case.has_truth()]
+    scored = [case for case in cases if case.split == split and case.has_truth()]
     if not scored:
-        raise ValueError(f"{path} has no image with a report or a label in the split '{space.split}'")
-    return References(scored, [case for case in cases if case.split == "train"], split=space.split)
+        raise ValueError(f"{path} has no image with a report or a label in the split '{split}'")
+    return References(scored, [case for case in cases if case.split == "train"], split=split)
 
 
 def group(references: References, name: str | None) -> np.ndarray:

@@ -15,12 +15,8 @@ from graphlib import TopologicalSorter
 import torch
 import yaml
 
-from ..inference.drafter import Drafter
-from ..training.remembered import remembered_tokens
 from ..training.run import train
-from ..training.vision import VisionSplit
-from .predicting import predict
-from .references import references_of
+from .predicting import RememberingDrafter, predict
 from .suite import Task
 from .workspace import Workspace
 
@@ -104,11 +100,9 @@ def _work(space: Workspace, name: str, seed: int, tasks: Sequence[Task]) -> floa
                 settings = {"format": recipe.format} | recipe.model_dump(exclude_unset=True)
                 (folder / "recipe.yaml").write_text(yaml.safe_dump(settings, sort_keys=False), "utf-8")
                 train(recipe, space.data, space.checkpoint(name, seed), cache=space.cache)
-            drafter = Drafter(str(space.checkpoint(name, seed)))
-            encoder = drafter.model.m3fm
-            encoder.vision_tokens = remembered_tokens(VisionSplit(encoder, recipe.tuned_blocks), space.cache)  # type: ignore[method-assign,assignment]
+            drafter = RememberingDrafter(space.checkpoint(name, seed), recipe.tuned_blocks, space.cache)
             for task in tasks:
-                predictions = predict(drafter, references_of(space, task.data).cases, task.method)
+                predictions = predict(drafter, space.references(task.data).cases, task.method)
                 path = space.predictions(name, seed, task)
                 lines = "".join(p.model_dump_json(exclude_defaults=True) + "\n" for p in predictions)
                 path.with_suffix(".partial").write_text(lines, "utf-8")

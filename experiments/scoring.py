@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from ..evaluation import controls
-from ..evaluation.bootstrap import Figures, Resampler, defined_mean, interval, number
+from ..evaluation.bootstrap import Figures, Resampler, Tally, defined_mean, interval, number
 from ..evaluation.classification import classification_figures, label_columns
 from ..evaluation.matching import Run
 from ..evaluation.model import Space
 from ..evaluation.records import Prediction, read_records
 from ..evaluation.references import References
 from ..evaluation.scoring import Scorer, figures_of
+from ..evaluation.summary import Result
 from ..inference.drafter import Drafter
 from ..processing.lexicon import QUALIFIERS
 from . import baselines
-from .references import group, references_of
+from .references import group
 from .suite import Column, Row, Table, Task
 from .workspace import Workspace
 
 FORMAT = 1
-Result = dict[str, Any]
 
 
 @dataclass
@@ -32,6 +31,7 @@ class System:
     title: str
     seeds: list[list[Prediction]]
     kind: str = "model"
+    tallies: dict[tuple, list[Tally]] = field(default_factory=dict)
     figures: dict[tuple, Figures] = field(default_factory=dict)
 
 
@@ -50,20 +50,19 @@ class Judge:
 
     def _figure(self, system: System, place: int, column: Column) -> np.ndarray:
         lang, _, name = column.figure.rpartition(".")
-        key = (place, lang, column.within, column.space)
+        whole, key = (place, lang, column.space), (place, lang, column.space, column.within)
         if key not in system.figures:
             predictions, mask = system.seeds[place % len(system.seeds)], group(self.references, column.within)
-            system.figures[key] = (
-                self._of_reports(predictions, lang, mask, self._space(column.space, place))
-                if lang
-                else self._of_scores(predictions, mask)
-            )
-        return system.figures[key].get((name,), np.full(len(self.resampler.counts), np.nan))
+            if not lang:
+                system.figures[key] = self._of_scores(predictions, mask)
+            elif any(lang in prediction.reports for prediction in predictions):
+                if whole not in system.tallies:
+                    scorer = Scorer(self.cases, lang, self._space(column.space, place))
+                    system.tallies[whole] = scorer.against_reports(predictions)
+                system.figures[key] = self._of_reports(predictions, lang, mask, system.tallies[whole])
+        return system.figures.get(key, {}).get((name,), np.full(len(self.resampler.counts), np.nan))
 
-    def _of_reports(self, predictions: list[Prediction], lang: str, mask: np.ndarray, space: Space | None) -> Figures:
-        if not any(lang in prediction.reports for prediction in predictions):
-            return {}
-        tallies = Scorer(self.cases, lang, space).against_reports(predictions)
+    def _of_reports(self, predictions: list[Prediction], lang: str, mask: np.ndarray, tallies: list[Tally]) -> Figures:
         figures = {key[1:]: draws for key, draws in figures_of(self.resampler, lang, tallies, mask).items()}
         common = [
             draws
@@ -90,8 +89,7 @@ class Judge:
 
     def count(self, column: Column) -> list[int]:
         """Studies and patients."""
-        mask = group(self.references, column.within)
-        return [int(mask.sum()), len(np.unique(self.resampler.patient[mask]))]
+        return list(self.resampler.headcount(group(self.references, column.within)).values())
 
 
 def score_table(workspace: Workspace, table: Table) -> Result:
@@ -106,7 +104,7 @@ def score_table(workspace: Workspace, table: Table) -> Result:
 
 
 def _block(workspace: Workspace, table: Table, data: str, rows: Sequence[Row]) -> Result:
-    judge = Judge(workspace, references_of(workspace, data))
+    judge = Judge(workspace, workspace.references(data))
     systems = []
     for row in rows:
         if row.model:

@@ -4,7 +4,9 @@ import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..evaluation.references import References
 from ..training.recipe import Recipe
+from .references import references_of
 from .suite import Suite, Task
 
 
@@ -21,6 +23,7 @@ class Workspace:
     seeds: list[int]
     split: str
     _folders: dict[tuple[str, int], Path] = field(default_factory=dict)
+    _references: dict[str, References] = field(default_factory=dict)
     _contents: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -31,6 +34,11 @@ class Workspace:
     def cache(self) -> Path:
         """The frozen blocks' features, which runs share until the whole suite is done."""
         return self.output / ".features"
+
+    def references(self, name: str) -> References:
+        if name not in self._references:
+            self._references[name] = references_of(self.suite.data[name], self.data, self.split)
+        return self._references[name]
 
     def recipe(self, name: str, seed: int) -> Recipe:
         return self.suite.recipe(name, seed, lambda parent: self.checkpoint(parent, seed))

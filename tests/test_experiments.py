@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from m3fm.cli import main
 from m3fm.experiments.markdown import render
-from m3fm.experiments.references import group, references_of
+from m3fm.experiments.references import group
 from m3fm.experiments.running import pending
 from m3fm.experiments.suite import read_suite
 from m3fm.experiments.workspace import Workspace
@@ -175,7 +175,7 @@ def test_the_papers_suite_resolves_and_finds_the_leak(data, tmp_path):
     workspace = Workspace(suite, data, tmp_path, [0], "test")
     assert {name for name, _ in pending(workspace, [*suite.tables, *suite.maps])} == set(suite.models)
     for name, leaked in (("ct", 0), ("published", 55)):
-        assert group(references_of(workspace, name), "leaked").sum() == leaked
+        assert group(workspace.references(name), "leaked").sum() == leaked
 
 
 def test_frozen_features_are_computed_once_for_all_runs(toy_checkpoint, tmp_path, monkeypatch):

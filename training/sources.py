@@ -63,11 +63,15 @@ def _put(rows: Dataset, name: str, values: pa.Array | pa.ChunkedArray) -> Datase
     return as_dataset(table.append_column(name, values).replace_schema_metadata())
 
 
-def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
-    options: dict[str, Any] = {"encoding": recipe.encoding} | source.options
-    if not source.layout and len(options) > 1:
+def read_rows(path: Path, layout: str | None, options: dict[str, Any]) -> Dataset:
+    """A manifest, or with `layout` a public data set's folder."""
+    if not layout and options.keys() - {"encoding"}:
         raise ValueError(f"{path}: a manifest's only option is 'encoding'; the others need a layout")
-    rows = convert(source.layout, path, **options) if source.layout else read_manifest(path, **options)
+    return convert(layout, path, **options) if layout else read_manifest(path, **options)
+
+
+def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
+    rows = read_rows(path, source.layout, {"encoding": recipe.encoding} | source.options)
     if faults := [fault for fault in cheap_faults(rows) if fault.kind != "leak" or not recipe.allow_leak]:
         advice = " If the leak is meant, pass --allow_leak true." if any(f.kind == "leak" for f in faults) else ""
         raise ValueError(f"{path}: {faults[0]} ({len(faults)} in all; `m3fm data check` lists them).{advice}")
