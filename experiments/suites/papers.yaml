@@ -82,7 +82,19 @@ models:
         languages: [en]
       text.keep: verbatim
       stages.3.epochs: 6
-  published_paper: {recipe: *few, set: {<<: *published, init: $published_aligned, stages.0.learning_rate: 5.0e-4}}
+  published_paper:
+    recipe: *few
+    set: &published_pairs {<<: *published, init: $published_aligned, stages.0.learning_rate: 5.0e-4}
+  published_findings:
+    recipe: zero_shot
+    set:
+      <<: *published
+      text.keep: verbatim
+      stages.0.cross_fit: null
+      stages.0.epochs: 12
+      stages.3.epochs: 6
+      stages.3.swap: 0.3
+  published_ours: {recipe: *few, set: {<<: *published_pairs, init: $published_findings}}
 
   # Classification
   radiographs: {recipe: recipes/radiographs.yaml, seed: 0}
@@ -269,8 +281,10 @@ tables:
       - *en_cider
       - *en_findings
     rows:
+      - {title: "Ours, full", model: published_ours}
+      - {title: "Ours, the most central of 32 samples", model: published_ours, method: consensus}
       - {title: "Paper's losses, full", model: published_paper}
-      - {title: … the most central of 32 samples, model: published_paper, method: consensus}
+      - {title: "Paper's losses, the most central of 32 samples", model: published_paper, method: consensus}
       - {title: Published M3FM, quoted: {BLEU-4: "64.8", ROUGE-L: "79.6", CIDEr: "75.1"}}
       - {title: Published R2Gen, quoted: {BLEU-4: "53.2", ROUGE-L: "73.5"}}
 

@@ -14,7 +14,7 @@ sources:
   - {path: cov_ctr, layout: cov_ctr, where: {half: B}, drop: [images]}
 
 stages:
-  - {stage: multimedclip, findings_weight: 0, captions: false, epochs: 6, cached_views: 6}
+  - {stage: multimedclip, findings_weight: 0, captions: false, epochs: 20, cached_views: 6}
   - {stage: classifier, epochs: 2} # reports do not use it
   - {stage: calibrate, refuse: false}
   - {stage: multimedlm, epochs: 10, batch_size: 16, learning_rate: 2.0e-3, noise: 0.1, input_dropout: 0.1}
