@@ -114,3 +114,10 @@ def test_tuberculosis_is_told_from_health(drafter, data):
     records = drafter.draft(find_studies([row["images"][0] for row in rows]), [])
     scores = [record["findings"]["tuberculosis"] for record in records]
     assert roc_auc_score(["tuberculosis" in row["labels"] for row in rows], scores) > 0.88
+
+
+@pytest.mark.parametrize("with_report", [False, True])
+def test_nothing_is_likely_on_healthy_radiographs(with_report, drafter, data):
+    files = [row["images"][0] for row in validation(data, "shenzhen") if not row["labels"]]
+    scores = [record["findings"] for record in drafter.draft(find_studies(files), [], with_report)]
+    assert {name for name in scores[0] if np.mean([own[name] for own in scores]) > 0.25} == set()

@@ -46,6 +46,15 @@ def test_a_few_labels_add_a_score_and_change_nothing_else(toy_checkpoint, tmp_pa
     assert all(torch.equal(old[name], new[name]) for name in old if name.startswith(("gate.", "m3fm.")))
 
 
+def test_a_score_that_no_report_states_counts_as_assessed_once_it_is_validated(toy_checkpoint, tmp_path):
+    manifest, options = toy.write_labels(tmp_path, 80), ("--sources.0.fraction", 0.2)
+    assert train("labels", manifest, tmp_path / "a", "--init", toy_checkpoint, *options) == 0
+    options += ("--scores_only", "[left_spot]")
+    assert train("labels", manifest, tmp_path / "b", "--init", tmp_path / "a", *options) == 0
+    listed = [json.loads((tmp_path / name / "config.json").read_text())["not_assessed"]["cxr"] for name in "ab"]
+    assert ["left_spot" in names for names in listed] == [True, False]
+
+
 def test_a_label_that_the_images_do_not_show_is_not_learnt(toy_checkpoint, tmp_path, capsys):
     toy.chest("cxr").save(tmp_path / "a.png")
     lines = [f"a.png,{('No Finding', 'luck')[row % 2]},cxr" for row in range(60)]

@@ -98,6 +98,30 @@ def test_calibration_undoes_overconfidence():
     assert (probabilities[~truth] < limit).mean() == pytest.approx(0.95, abs=0.01)
 
 
+def test_a_disease_that_one_set_labels_is_calibrated_on_the_sets_that_predate_it(tmp_path):
+    """Four in five of the ward have it, and nothing in their images shows which."""
+    toy.chest("cxr").save(tmp_path / "a.png")
+    for name, count in (("ward", 40), ("archive", 160)):
+        labels = ["covid_19" if name == "ward" and row % 5 else "No Finding" for row in range(count)]
+        lines = [f"a.png,{label},cxr,{name}{row},{('train', 'val')[row % 2]}" for row, label in enumerate(labels)]
+        (tmp_path / f"{name}.csv").write_text("\n".join(["image,labels,modality,patient,split", *lines]))
+
+    def chances(name, predates):
+        sources = [{"path": "ward.csv"}, {"path": "archive.csv", "predates": predates}]
+        stages = [*toy.SCORES, {"stage": "joint", "epochs": 20, "learning_rate": 0.1}]
+        recipe = toy.write_recipe(tmp_path, stages, sources=sources, findings={"cxr": ["covid_19"]}, denied={})
+        assert train(recipe, tmp_path, tmp_path / name, "--allow_leak", "true") == 0  # all rows name one image
+        model, processor = load(str(tmp_path / name))
+        assert model.config.not_assessed["cxr"] == ["covid_19"]
+        pixel_values = processor(images=tmp_path / "a.png", return_tensors="pt").pixel_values
+        reading = model.read(pixel_values)
+        joint = model.joint_logits(reading, reading.embeds)
+        return [logits.sigmoid().item() for logits in (reading.logits, joint)]
+
+    assert chances("ward alone", [])[0] == pytest.approx(16 / 20, abs=0.03)
+    assert chances("both", ["covid_19"]) == pytest.approx([16 / 100] * 2, abs=0.03)
+
+
 def test_boxes_give_sides_and_assumptions_stay_out_of_validation():
     names = ["opacity", "nodule", "tuberculosis", "left_lung", "right_lung"]
     config = M3FMConfig(findings={"cxr": names}, implied_by={"opacity": names[1:]})

@@ -2,7 +2,7 @@
 
 import logging
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +21,20 @@ from .targets import OTHER_SIDE
 logger = logging.getLogger(__name__)
 
 FEWEST_PATIENTS = 5  # with a finding, and without: with fewer, a bootstrap interval means nothing
+
+
+class HeldOut(NamedTuple):
+    """
+    Arrays of (rows, findings), with NaN for unknown, and each row's patient.
+
+    `targets` adds to `labelled` the diseases that a row's source predates. A disease that only one set labels would
+    otherwise get that set's prevalence on every image, healthy ones too.
+    """
+
+    logits: np.ndarray
+    labelled: np.ndarray
+    targets: np.ndarray
+    patients: np.ndarray
 
 
 def platt(logits: np.ndarray, truth: np.ndarray) -> tuple[float, float]:
@@ -57,7 +71,9 @@ def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
     logits = torch.cat([val_logits, folded_logits]).double().numpy()
     rows = [row | {"split": "val"} for row in collator.rows([*val.tolist(), *folded.tolist()])]
     modality, patients = collator.modality(rows), np.array([row["patient"] for row in rows])
-    targets = collator.vectors([collator.known(row) for row in rows]).numpy()
+    labelled = collator.vectors([collator.known(row) for row in rows]).numpy()
+    impossible = collator.vectors([dict.fromkeys(run.recipe.sources[row["source"]].predates, 0) for row in rows])
+    held_out = HeldOut(logits, labelled, np.fmax(labelled, impossible.numpy()), patients)
 
     if stage.refuse or len(config.modalities) > 1:
         fit_gate(run, stage, folder)
@@ -67,33 +83,46 @@ def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
 
     figures = {}
     for index, kind in enumerate(config.modalities):
-        own = modality.numpy() == index
-        figures[kind] = _calibrate_modality(run, stage, kind, logits[own], targets[own], patients[own])
+        own = HeldOut(*(values[modality.numpy() == index] for values in held_out))
+        figures[kind] = _calibrate_modality(run, stage, kind, own)
     return figures
 
 
-def _calibrate_modality(
-    run: Run, stage: Calibrate, kind: str, logits: np.ndarray, targets: np.ndarray, patients: np.ndarray
-) -> dict[str, Any]:
+def _validate(held_out: HeldOut, column: int) -> tuple[dict[str, Any], bool] | None:
+    """A finding's AUC, and whether it beats chance. Unlabelled negatives may lower the AUC, but never raise it."""
+    logits, sick, patients = held_out.logits[:, column], held_out.targets[:, column] == 1, held_out.patients
+    labelled, known = ~np.isnan(held_out.labelled[:, column]), ~np.isnan(held_out.targets[:, column])
+    fewest = min(len(set(patients[labelled & side])) for side in (sick, ~sick))
+    if not fewest:
+        return None
+    samples = [labelled, known] if (labelled != known).any() else [labelled]
+    auc, low, high, size = min(
+        (*auc_interval(sick[rows], logits[rows], patients[rows].tolist()), int(rows.sum())) for rows in samples
+    )
+    figures = {"auc": auc, "ci95": [low, high], "positives": int(sick.sum()), "images": size}
+    return figures, low > 0.5 and fewest >= FEWEST_PATIENTS
+
+
+def _calibrate_modality(run: Run, stage: Calibrate, kind: str, held_out: HeldOut) -> dict[str, Any]:
     model, config, recipe = run.model, run.model.config, run.recipe
-    row, names, known = config.modalities.index(kind), config.finding_names, ~np.isnan(targets)
-    thresholds, hedged_below, figures = {}, {}, {}
+    row, names = config.modalities.index(kind), config.finding_names
+    thresholds, hedged_below, figures, accepted = {}, {}, {}, set()
     for name in config.findings[kind]:
         column = names.index(name)
-        truth, people = targets[known[:, column], column].astype(bool), patients[known[:, column]]
-        if len(set(truth)) < 2:
+        if not (validation := _validate(held_out, column)):
             continue
-        auc, low, high = auc_interval(truth, logits[known[:, column], column], people.tolist())
-        figures[name] = {"auc": auc, "ci95": [low, high], "positives": int(truth.sum()), "images": len(truth)}
-        shown = low > 0.5 and min(len(set(people[truth])), len(set(people[~truth]))) >= FEWEST_PATIENTS
+        figures[name], shown = validation
+        auc, (low, high) = figures[name]["auc"], figures[name]["ci95"]
         logger.info("%s %s: AUC %.3f (%.3f to %.3f)%s", kind, name, auc, low, high, "" if shown else ", not shown")
+        if shown or not stage.only_validated:
+            accepted.add(name)
 
         # Mirrored training makes the two lungs one problem, so they share a calibration and a threshold.
-        pooled = known & np.isin(names, [name, OTHER_SIDE.get(name, name)])
-        scores, truth = logits[pooled], targets[pooled].astype(bool)
+        pooled = ~np.isnan(held_out.targets) & np.isin(names, [name, OTHER_SIDE.get(name, name)])
+        scores, truth = held_out.logits[pooled], held_out.targets[pooled].astype(bool)
         scale, shift = platt(scores, truth)
         model.calibration_scale[row, column], model.calibration_shift[row, column] = scale, shift
-        if name not in recipe.scores_only and (shown or not stage.only_validated):
+        if name in accepted and name not in recipe.scores_only:
             ruled_out = name in config.denied.get(kind, ())
             thresholds[name] = threshold(expit(scale * scores + shift), truth, stage, ruled_out)
             if ruled_out and thresholds[name] > stage.max_denied:  # a report must not deny what is likelier than not
@@ -106,7 +135,7 @@ def _calibrate_modality(
             unsupported.update(particulars)
     config.thresholds[kind] = {name: value for name, value in thresholds.items() if name not in unsupported}
     config.hedged_below[kind] = hedged_below
-    listed = [name for name in config.findings[kind] if name not in recipe.scores_only or name not in figures]
+    listed = [name for name in config.findings[kind] if name not in recipe.scores_only or name not in accepted]
     listed += recipe.not_assessed.get(kind, config.not_assessed.get(kind, []))
     config.not_assessed[kind] = [name for name in dict.fromkeys(listed) if name not in config.thresholds[kind]]
     return figures

@@ -109,7 +109,9 @@ def _take_up(run: Run, part: Run, stage: Labels, names: list[str], best: Figures
         best[name] = figures[name] | {"threshold": validated.get(name), "refitted": refitted}
         if name in thresholds and name in validated:
             thresholds[name] = validated[name]
-        elif name not in not_assessed and not (name in run.recipe.scores_only and name in validated):
+        elif name in run.recipe.scores_only and name in validated:
+            not_assessed[:] = [other for other in not_assessed if other != name]
+        elif name not in not_assessed:
             thresholds.pop(name, None)
             not_assessed.append(name)
 

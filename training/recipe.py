@@ -56,6 +56,7 @@ class Source(Section):
     fraction: Annotated[float, Field(gt=0, le=1)] = 1.0
     val_share: Annotated[float, Field(ge=0, lt=1)] = 0.1
     assume_absent: list[str] = []
+    predates: list[str] = []
     repeat: PositiveFloat = 1.0
 
 

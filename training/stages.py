@@ -137,6 +137,8 @@ def finetune(run: Run, stage: FineTune, folder: Path) -> Figures:
 def joint(run: Run, stage: Joint, folder: Path) -> Figures:
     train, val = labelled_rows(run)
     model, bank, collator = run.model.eval(), run.image_bank(Seeing()), Collator(run)
+    # Their labelled rows would draw the correction back to the prevalence that calibration moved them from.
+    left_alone = dict.fromkeys((name for source in run.recipe.sources for name in source.predates), np.nan)
 
     @torch.no_grad()
     def examples(indices: list[int]) -> list[dict[str, torch.Tensor]]:
@@ -145,7 +147,7 @@ def joint(run: Run, stage: Joint, folder: Path) -> Figures:
         reading.readable.fill_(True)  # the gate refuses a few real images, which still have labels
         batch = {key: reading[key] for key in ("embeds", "logits", "modality")}
         batch["reports"] = model.m3fm.get_text_features(model.generate(reading=reading))
-        batch["targets"] = collator.vectors([collator.known(row) for row in collator.rows(indices)])
+        batch["targets"] = collator.vectors([collator.known(row) | left_alone for row in collator.rows(indices)])
         return [{key: rows[i].cpu() for key, rows in batch.items()} for i in range(len(indices))]
 
     kept: dict[int, dict[str, torch.Tensor]] = {}

@@ -27,8 +27,8 @@ text:
 
 sources:
   - {path: cov_ctr, layout: cov_ctr, repeat: 3}
-  - {path: nih, layout: nih, assume_absent: [tuberculosis]}
-  - {path: shenzhen, layout: shenzhen, repeat: 1.5}
+  - {path: nih, layout: nih, assume_absent: [tuberculosis], predates: [covid_19]}
+  - {path: shenzhen, layout: shenzhen, repeat: 1.5, predates: [covid_19]}
   - {path: covid_cxr, layout: covid_cxr, repeat: 0.4}
   - {path: iu_xray, layout: open_i, repeat: 0.25}
 
