@@ -135,7 +135,7 @@ def _calibrate_modality(run: Run, stage: Calibrate, kind: str, held_out: HeldOut
             unsupported.update(particulars)
     config.thresholds[kind] = {name: value for name, value in thresholds.items() if name not in unsupported}
     config.hedged_below[kind] = hedged_below
-    listed = [name for name in config.findings[kind] if name not in recipe.scores_only or name not in accepted]
-    listed += recipe.not_assessed.get(kind, config.not_assessed.get(kind, []))
-    config.not_assessed[kind] = [name for name in dict.fromkeys(listed) if name not in config.thresholds[kind]]
+    assessed = config.thresholds[kind].keys() | accepted.intersection(recipe.scores_only)
+    listed = [*config.findings[kind], *recipe.not_assessed.get(kind, config.not_assessed.get(kind, []))]
+    config.not_assessed[kind] = [name for name in dict.fromkeys(listed) if name not in assessed]
     return figures
