@@ -16,6 +16,7 @@ from .collators import Collator
 from .context import Run
 from .gate import fit_gate, set_refusal
 from .recipe import Calibrate, Seeing
+from .sources import Row
 from .targets import OTHER_SIDE
 
 logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
     val_logits, described = (torch.cat(parts) for parts in zip(*outputs, strict=True))
     folded, folded_logits = cross_fitted(run)
     logits = torch.cat([val_logits, folded_logits]).double().numpy()
-    rows = [row | {"split": "val"} for row in collator.rows([*val.tolist(), *folded.tolist()])]
+    rows: list[Row] = [row | {"split": "val"} for row in collator.rows([*val.tolist(), *folded.tolist()])]
     modality, patients = collator.modality(rows), np.array([row["patient"] for row in rows])
     labelled = collator.vectors([collator.known(row) for row in rows]).numpy()
     impossible = collator.vectors([dict.fromkeys(run.recipe.sources[row["source"]].predates, 0) for row in rows])
