@@ -19,7 +19,7 @@ from m3fm.evaluation.trainer_metrics import build_compute_metrics
 from m3fm.losses import findings_loss, info_nce
 from m3fm.training import classifier, trainer
 from m3fm.training.augmentation import View
-from m3fm.training.calibration import platt, threshold
+from m3fm.training.calibration import HeldOut, _validate, platt, threshold
 from m3fm.training.manifest import read_manifest
 from m3fm.training.padding import next_token_logits, text_features
 from m3fm.training.recipe import BUILT_IN, Calibrate, read_recipe
@@ -120,6 +120,15 @@ def test_a_disease_that_one_set_labels_is_calibrated_on_the_sets_that_predate_it
 
     assert chances("ward alone", [])[0] == pytest.approx(16 / 20, abs=0.03)
     assert chances("both", ["covid_19"]) == pytest.approx([16 / 100] * 2, abs=0.03)
+
+
+def test_many_unlabelled_negatives_do_not_validate_what_the_labelled_rows_leave_in_doubt():
+    """They lower the AUC from 0.75 to about 0.7, and narrow its interval until it clears 0.5."""
+    logits = np.array([*np.linspace(0.69, 0.71, 30), 0, 0, 0, 0, 0.7, 1, *np.linspace(0, 1, 400)])[:, None]
+    labelled = np.array([1] * 30 + [0] * 6 + [np.nan] * 400)[:, None]
+    targets, patients = np.nan_to_num(labelled), np.arange(len(logits))
+    assert _validate(HeldOut(logits, targets, targets, patients), 0)[1]
+    assert not _validate(HeldOut(logits, labelled, targets, patients), 0)[1]
 
 
 def test_boxes_give_sides_and_assumptions_stay_out_of_validation():

@@ -90,16 +90,15 @@ def calibrate(run: Run, stage: Calibrate, folder: Path) -> dict[str, Any]:
 
 
 def _validate(held_out: HeldOut, column: int) -> tuple[dict[str, Any], bool] | None:
-    """A finding's AUC, and whether it beats chance. Unlabelled negatives may lower the AUC, but never raise it."""
+    """A finding's AUC, and whether it beats chance. Unlabelled negatives may fail it, but never pass it."""
     logits, sick, patients = held_out.logits[:, column], held_out.targets[:, column] == 1, held_out.patients
     labelled, known = ~np.isnan(held_out.labelled[:, column]), ~np.isnan(held_out.targets[:, column])
     fewest = min(len(set(patients[labelled & side])) for side in (sick, ~sick))
     if not fewest:
         return None
     samples = [labelled, known] if (labelled != known).any() else [labelled]
-    auc, low, high, size = min(
-        (*auc_interval(sick[rows], logits[rows], patients[rows].tolist()), int(rows.sum())) for rows in samples
-    )
+    results = [(*auc_interval(sick[rows], logits[rows], patients[rows].tolist()), int(rows.sum())) for rows in samples]
+    auc, low, high, size = min(results, key=lambda result: result[1])  # the weakest lower bound
     figures = {"auc": auc, "ci95": [low, high], "positives": int(sick.sum()), "images": size}
     return figures, low > 0.5 and fewest >= FEWEST_PATIENTS
 
