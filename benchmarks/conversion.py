@@ -7,9 +7,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from m3fm.training.checks import cheap_faults
-from m3fm.training.converters import draw_split
-from m3fm.training.manifest import read_manifest
+from m3fm.data.checks.manifest import cheap_faults
+from m3fm.data.converters.registry import draw_split
+from m3fm.data.manifest.reader import read_manifest
 
 REPORT = "The lungs are clear, and the heart is of normal size. There is no effusion or pneumothorax. " * 4
 

@@ -15,19 +15,19 @@ from transformers import Trainer, TrainingArguments
 
 from m3fm.losses import findings_loss
 from m3fm.training.building import starting_model
-from m3fm.training.classifier import classifier
 from m3fm.training.collators import Collator
-from m3fm.training.context import Run
+from m3fm.training.context import StageContext
+from m3fm.training.images.vision import VisionSplit
 from m3fm.training.recipe import Classifier, read_recipe
 from m3fm.training.sources import equals, load_sources
-from m3fm.training.vision import VisionSplit
+from m3fm.training.stages.classifier import classifier
 
 IMAGES = 100
 QUIET = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True}
 
 
 class Plain(torch.nn.Module):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: StageContext) -> None:
         super().__init__()
         self.model = run.model
 
@@ -35,7 +35,7 @@ class Plain(torch.nn.Module):
         return {"loss": findings_loss(self.model.read_images(pixel_values).logits, labels)}
 
 
-def plain(run: Run, stage: Classifier, tuned_blocks: Any) -> None:
+def plain(run: StageContext, stage: Classifier, tuned_blocks: Any) -> None:
     def collate(rows: list[dict[str, Any]]) -> dict[str, torch.Tensor]:
         labels = Collator(run).vectors([Collator(run).known(row) for row in rows])
         return {**run.processor(images=[row["images"][0] for row in rows], return_tensors="pt"), "labels": labels}
@@ -56,9 +56,9 @@ def epoch(args: argparse.Namespace) -> None:
     frozen, tuned = (stage.model_copy(update=once) for stage in recipe.stages[:2])
     with tempfile.TemporaryDirectory() as work:
         model, processor = starting_model(recipe, rows)
-        run = Run(recipe, rows, model.to(DEVICE), processor, Path(work))
+        run = StageContext(recipe, rows, model.to(DEVICE), processor, Path(work))
         run.image_bank(frozen)
-        cached = Run(recipe, rows, starting_model(recipe, rows)[0].to(DEVICE), processor, Path(work))
+        cached = StageContext(recipe, rows, starting_model(recipe, rows)[0].to(DEVICE), processor, Path(work))
         jobs: dict[str, Job] = {
             "M3FM, top blocks tuned": partial(classifier, run, tuned, Path(work)),
             "M3FM, on cached features": partial(classifier, cached, frozen, Path(work)),

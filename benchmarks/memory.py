@@ -23,8 +23,8 @@ SLICES = 1_000
 def work(path: str, args: argparse.Namespace) -> None:
     """Run in a process of its own, and print its peak. `ru_maxrss` would start from the parent's."""
     if args.reading_only:
-        from m3fm.inference.discovery import find_studies
-        from m3fm.processing.geometry import to_square
+        from m3fm.inference.studies.discovery import find_studies
+        from m3fm.processing.imaging.geometry import to_square
 
         for study in list(find_studies([path])):
             for view in study.load():
@@ -73,7 +73,7 @@ def long_series(data: Path, scratch: Path) -> None:
 
 
 def refusals(scratch: Path) -> None:
-    sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+    sys.path.insert(0, str(Path(__file__).parents[1] / "tests" / "helpers"))
     from containers import write_oversized
 
     for path in write_oversized(scratch / "oversized"):

@@ -20,18 +20,18 @@ import torch
 
 from m3fm import default_checkpoint
 from m3fm.cli import main as command
-from m3fm.evaluation.classification import auc_interval
-from m3fm.evaluation.overlap import overlap_tally
-from m3fm.evaluation.words import words
-from m3fm.inference.discovery import study_from_files
+from m3fm.data.converters.registry import convert
+from m3fm.data.manifest.reader import read_manifest
+from m3fm.data.manifest.store import to_dataset
+from m3fm.data.manifest.writing import write_manifest
+from m3fm.decisions import M3FMReading, decide
+from m3fm.evaluation.metrics.classification import auc_interval
+from m3fm.evaluation.metrics.overlap import overlap_tally
+from m3fm.evaluation.metrics.words import words
 from m3fm.inference.drafter import Drafter
+from m3fm.inference.studies.discovery import study_from_files
 from m3fm.processing.lexicon import LANGUAGES, State, lung_clauses, read_findings
-from m3fm.readings import M3FMReading, decide
-from m3fm.training.converters import convert
-from m3fm.training.corpus import sample_states
-from m3fm.training.manifest import read_manifest
-from m3fm.training.manifest_store import to_dataset
-from m3fm.training.manifest_writing import write_manifest
+from m3fm.training.text.corpus import sample_states
 
 Row = dict[str, Any]
 RADIOGRAPHS, RANDOM_CASES, BATCH = 16, 256, 64

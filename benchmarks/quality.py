@@ -14,15 +14,15 @@ import torch
 from PIL import Image, ImageDraw, ImageFilter, ImageOps
 from sklearn.metrics import balanced_accuracy_score
 
-from m3fm.evaluation.classification import auc_interval
-from m3fm.inference.discovery import study_from_files
+from m3fm.data.converters.registry import convert
+from m3fm.evaluation.metrics.classification import auc_interval
 from m3fm.inference.drafter import Drafter
-from m3fm.inference.study import Study, View
+from m3fm.inference.studies.discovery import study_from_files
+from m3fm.inference.studies.study import Study, View
 from m3fm.inference.zero_shot import retrieve
 from m3fm.processing import lexicon
-from m3fm.processing.geometry import content_box
-from m3fm.processing.reading import read_grey
-from m3fm.training.converters import convert
+from m3fm.processing.imaging.geometry import content_box
+from m3fm.processing.io.images import read_grey
 
 Row = dict[str, Any]
 LANGS = ("en", "zh")

@@ -20,7 +20,7 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from m3fm.evaluation.words import words
+from m3fm.evaluation.metrics.words import words
 
 # Three lesions a report, each with its own size, so that most sentences are new and a cache gains little.
 GRAMMAR = {

@@ -17,8 +17,8 @@ from PIL import Image
 from pydicom.data import get_testdata_file
 from timing import DEVICE, Job, command, race, radiographs, run_cases
 
+from m3fm.data.converters.registry import convert
 from m3fm.inference.drafter import Drafter
-from m3fm.training.converters import convert
 
 drafter = cache(Drafter)
 

@@ -17,9 +17,9 @@ from transformers import BertConfig, VisionEncoderDecoderConfig, VisionEncoderDe
 
 import m3fm
 from m3fm.checkpoint import load
-from m3fm.inference.discovery import find_studies
 from m3fm.inference.drafter import Drafter
-from m3fm.precision import quick_products
+from m3fm.inference.studies.discovery import find_studies
+from m3fm.precision import fp32_matmul_fallback
 
 TOKENS = {"min_new_tokens": 80, "max_new_tokens": 80}
 BASELINE_TOKENS = TOKENS | {"decoder_start_token_id": 2, "eos_token_id": 1}
@@ -43,7 +43,7 @@ def bound(model: m3fm.M3FMForReportGeneration, pixels: torch.Tensor, rows: int) 
     layers = [module.weight for module in model.decoder.layers.modules() if isinstance(module, torch.nn.Linear)]
     products = [(pixels.new_ones(rows, w.shape[1]), w) for w in [*layers, model.decoder.embed_tokens.weight]]
     model.m3fm.vision_tokens(pixels)
-    with quick_products(pixels, rows):
+    with fp32_matmul_fallback(pixels, rows):
         for inputs, weight in products * TOKENS["max_new_tokens"]:
             torch.nn.functional.linear(inputs, weight)
 

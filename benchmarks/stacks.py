@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from m3fm.data.converters.registry import convert
+from m3fm.decisions import UNCERTAIN, M3FMReading, decide, merge_views
 from m3fm.inference.drafter import Drafter
 from m3fm.processing.lexicon import State, read_findings
-from m3fm.readings import UNCERTAIN, M3FMReading, decide, merge_views
-from m3fm.training.augmentation import View
-from m3fm.training.converters import convert
+from m3fm.training.images.augmentation import Augmentation
 
 STACKS = 300
 NORMAL_VIEWS = 12
@@ -33,7 +33,9 @@ def main() -> None:
     for index, row in enumerate(row for row in convert("cov_ctr", args.data / "cov_ctr") if row["split"] == "val"):
         ill = read_findings(row["report_zh"], "zh").get("opacity", State.ABSENT) >= State.UNCERTAIN
         numbers = (0, 2, 4) if ill else range(NORMAL_VIEWS)
-        views = np.stack([View.draw(0, index, number).apply(images.square(row["images"][0])) for number in numbers])
+        views = np.stack(
+            [Augmentation.draw(0, index, number).apply(images.square(row["images"][0])) for number in numbers]
+        )
         reading = model.read_images(torch.from_numpy(images.pixel_values(views)))
         if reading.readable[0]:
             (diseased if ill else normal).append(reading)

@@ -8,12 +8,12 @@ The control ranks the same images by how abnormal the model finds the lungs, whi
 import numpy as np
 from quality import arguments
 
-from m3fm.evaluation.classification import auc_interval
-from m3fm.inference.discovery import study_from_files
+from m3fm.data.converters.registry import convert
+from m3fm.evaluation.metrics.classification import auc_interval
 from m3fm.inference.drafter import Drafter
+from m3fm.inference.studies.discovery import study_from_files
 from m3fm.inference.zero_shot import label_directions
 from m3fm.processing.lexicon import State, read_findings
-from m3fm.training.converters import convert
 
 FEWEST_POSITIVES = 8
 # By data set and finding: what a user might type, in English and Chinese.

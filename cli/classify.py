@@ -20,10 +20,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.discovery import find_studies
     from ..inference.drafter import Drafter
-    from ..inference.formats import render
+    from ..inference.outputs.formats import render
     from ..inference.reporting import write_stdout
+    from ..inference.studies.discovery import find_studies
     from ..inference.zero_shot import score_labels
 
     drafter, studies = Drafter(args.model, args.device), find_studies(args.paths)

@@ -67,8 +67,8 @@ def _summary(dataset: Any) -> str:
 
 
 def run_check(args: argparse.Namespace) -> int:
-    from ..training.checks import all_faults
-    from ..training.manifest import read_manifest
+    from ..data.checks.manifest import all_faults
+    from ..data.manifest.reader import read_manifest
 
     dataset = read_manifest(args.manifest, encoding=args.encoding)
     if args.model:
@@ -89,8 +89,8 @@ def run_check(args: argparse.Namespace) -> int:
 
 
 def run_convert(args: argparse.Namespace) -> int:
-    from ..training.converters import convert
-    from ..training.manifest_writing import check_output, write_manifest
+    from ..data.converters.registry import convert
+    from ..data.manifest.writing import check_output, write_manifest
 
     check_output(args.output, args.overwrite)
     options = {name: value for name in LAYOUT_OPTIONS if (value := getattr(args, name)) is not None}

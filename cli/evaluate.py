@@ -45,11 +45,11 @@ def add_parser(commands: Any) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ..evaluation.assessment import Assessment, without_refused
-    from ..evaluation.bootstrap import check_resampling
     from ..evaluation.matching import read_run
+    from ..evaluation.metrics.bootstrap import check_resampling
     from ..evaluation.model import Space, run_model
     from ..evaluation.references import read_references
-    from ..evaluation.tables import to_text
+    from ..evaluation.rendering.tables import to_text
 
     models = [] if args.predictions else args.model or [None]
     _check_outputs(args, len(models))
@@ -71,7 +71,7 @@ def run(args: argparse.Namespace) -> int:
     result = assessment.result()
     print(json.dumps(result, ensure_ascii=False, allow_nan=False) if args.json else to_text(result))
     if args.html:
-        from ..evaluation.page import render_page
+        from ..evaluation.rendering.page import render_page
 
         args.html.write_text(render_page(assessment, result), encoding="utf-8")
     return 0

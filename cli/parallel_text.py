@@ -39,10 +39,10 @@ def _language(code: str) -> str:
 
 def run_compose(args: argparse.Namespace) -> int:
     from .. import M3FMConfig, default_checkpoint
-    from ..training.corpus import WRITABLE
-    from ..training.manifest_store import to_dataset
-    from ..training.manifest_writing import check_output, write_manifest
-    from ..training.texts import composed_row
+    from ..data.manifest.store import to_dataset
+    from ..data.manifest.writing import check_output, write_manifest
+    from ..training.text.corpus import WRITABLE
+    from ..training.text.texts import composed_row
 
     check_output(args.output, args.overwrite)
     config = M3FMConfig.from_pretrained(args.model or default_checkpoint())
@@ -55,9 +55,9 @@ def run_compose(args: argparse.Namespace) -> int:
 
 
 def run_translate(args: argparse.Namespace) -> int:
-    from ..training.manifest import read_manifest
-    from ..training.manifest_writing import check_output, write_manifest
-    from ..training.translation import with_translations
+    from ..data.manifest.reader import read_manifest
+    from ..data.manifest.writing import check_output, write_manifest
+    from ..training.text.translation import with_translations
 
     check_output(args.output, args.overwrite)
     rows = read_manifest(args.manifest, encoding=args.encoding)

@@ -27,11 +27,11 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.discovery import find_studies
-    from ..inference.formats import render
-    from ..inference.journal import check_output
-    from ..inference.loading import FailedStudy
+    from ..inference.outputs.formats import render
+    from ..inference.outputs.journal import check_output
     from ..inference.reporting import Destination, example_path, process_share, report, write_stdout
+    from ..inference.studies.discovery import find_studies
+    from ..inference.studies.loading import FailedStudy
 
     paths = args.paths + ([example_path()] if args.example else [])
     if not paths:

@@ -39,7 +39,7 @@ def add_parser(commands: Any) -> None:
 
 def run_export(args: argparse.Namespace) -> int:
     from ..evaluation.matching import read_run
-    from ..evaluation.reader_sheets import KEY_FILE, READER_FOLDER, export_study
+    from ..evaluation.reader_study.sheets import KEY_FILE, READER_FOLDER, export_study
     from ..evaluation.references import read_references
 
     references = read_references(args.data, args.split, needs_images=True, encoding=args.encoding, needs_truth=False)
@@ -58,7 +58,7 @@ def run_export(args: argparse.Namespace) -> int:
 
 
 def run_score(args: argparse.Namespace) -> int:
-    from ..evaluation.reader_scores import read_key, read_marks, score_study, study_text
+    from ..evaluation.reader_study.scores import read_key, read_marks, score_study, study_text
 
     key = read_key(args.key)
     result = score_study(key, read_marks(key, args.sheets, args.encoding), seed=args.seed)

@@ -30,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
 
     recipe, data = read_recipe(args.recipe, args.overrides), data_of(args)
 
-    from ..training.run import train
+    from ..training.runner import train
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("m3fm").setLevel(logging.INFO)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import torch
 
-from ..inference.discovery import find_studies
-from ..inference.drafter import Drafter, Record, Seen
-from ..inference.loading import FailedStudy, name_some
-from ..inference.study import Study, View
-from ..readings import M3FMReading, usable_views
+from ..decisions import M3FMReading, usable_views
+from ..inference.drafter import Drafter, EncodedStudy, Record
+from ..inference.studies.discovery import find_studies
+from ..inference.studies.loading import FailedStudy, name_some
+from ..inference.studies.study import Study, View
 from .pictures import Picture, make_picture
 
 MOST_SHOWN = 6
@@ -69,7 +69,7 @@ def _draft(drafter: Drafter, study: Study) -> tuple[Record, list[Picture]]:
     return record, [_picture(drafter, view) for view in views if view.name in shown]
 
 
-def _names_to_show(seen: Seen, record: Record) -> list[str]:
+def _names_to_show(seen: EncodedStudy, record: Record) -> list[str]:
     """A volume's key slices, or its middle one if it has none; otherwise the first views that the model could read."""
     usable = [seen.names[index] for index in usable_views(M3FMReading.join(seen.views)).tolist()]
     return (record["key_slices"] or [usable[len(usable) // 2]]) if seen.study.is_volume else usable[:MOST_SHOWN]

@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 from jinja2 import Environment, StrictUndefined
 
-from ..inference.formats import NOTICE, Record, printable
+from ..inference.outputs.formats import NOTICE, Record, printable
 from .pictures import Picture
 
 

@@ -6,7 +6,7 @@ import gradio as gr
 
 from ..inference.drafter import Drafter
 from ..inference.reporting import example_path
-from ..processing.limits import MAX_FRAMES
+from ..processing.io.limits import MAX_FRAMES
 from . import MAX_UPLOAD_MB
 from .drafting import draft_upload
 from .markup import asset, html, report_label, results

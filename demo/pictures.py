@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..processing.geometry import STRETCH_PERCENTILES, content_box
+from ..processing.imaging.geometry import STRETCH_PERCENTILES, content_box
 
 LONGEST_SIDE = 900
 HEAT_SIDE = 64

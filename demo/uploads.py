@@ -19,7 +19,7 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from ..processing.limits import MAX_FRAMES
+from ..processing.io.limits import MAX_FRAMES
 
 EXPIRED = "the upload has expired: drop the files again"
 MAX_WAITING = 32

@@ -7,14 +7,14 @@ import numpy as np
 
 from ..processing.lexicon import LANGUAGES
 from . import controls
-from .bootstrap import Figures, Resampler, share_tally, under
-from .classification import classification_figures, label_columns
-from .degeneration import classifier_disagreement, fault_tallies, language_disagreement, variety
 from .images import thumbnail_vectors
-from .matching import Run
-from .meteor import MeteorUnavailableError
+from .matching import SystemOutput
+from .metrics.bootstrap import Figures, Resampler, share_tally, under
+from .metrics.classification import classification_figures, label_columns
+from .metrics.degeneration import classifier_disagreement, fault_tallies, language_disagreement, variety
+from .metrics.meteor import MeteorUnavailableError
 from .model import Space
-from .records import Case, Prediction, Record
+from .records import Case, Prediction, ReportedStudy
 from .references import References
 from .scoring import Scorer, figures_of, prepare_meteor
 from .summary import Result, difference, headlines, mean_of, summarise
@@ -39,8 +39,8 @@ class Assessment:
     def __init__(
         self,
         references: References,
-        runs: Sequence[Run],
-        rivals: Sequence[Run] = (),
+        runs: Sequence[SystemOutput],
+        rivals: Sequence[SystemOutput] = (),
         space: Space | None = None,
         langs: Sequence[str] | None = None,
         meteor: str = "systems",
@@ -137,7 +137,7 @@ class Assessment:
         if self.meteor == "systems" and any(scorer.aligned for scorer in self.scorers):
             self.not_run.append("METEOR on the controls: it is slow, so ask for it with --meteor all.")
 
-    def _run_figures(self, run: Run, groups: dict[str, np.ndarray]) -> dict[str, Figures]:
+    def _run_figures(self, run: SystemOutput, groups: dict[str, np.ndarray]) -> dict[str, Figures]:
         """The run's figures on all studies, and in each group."""
         predictions, columns = run.predictions, label_columns(self.cases, run)
         tallies = {s.lang: s.against_reports(predictions, True) + s.against_labels(predictions) for s in self.scorers}
@@ -153,7 +153,7 @@ class Assessment:
             figures[WHOLE] |= figures_of(self.resampler, lang, checks)
         return figures
 
-    def _faults(self, records: Sequence[Record]) -> Figures:
+    def _faults(self, records: Sequence[ReportedStudy]) -> Figures:
         figures: Figures = {}
         for lang in (scorer.lang for scorer in self.scorers):
             tallies = fault_tallies(records, lang) + ([language_disagreement(records)] if lang in LANGUAGES else [])
@@ -175,7 +175,7 @@ class Assessment:
         return figures
 
 
-def without_refused(references: References, systems: Sequence[Run]) -> tuple[References, list[Run]]:
+def without_refused(references: References, systems: Sequence[SystemOutput]) -> tuple[References, list[SystemOutput]]:
     """Only the studies that every run answers, with a note that says so."""
     keep = [i for i in range(len(references.cases)) if all(run.predictions[i].error is None for run in systems)]
     if not keep:

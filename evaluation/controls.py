@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from .overlap import best_constant
+from .metrics.overlap import best_constant
+from .metrics.words import words
 from .records import Case, Prediction
-from .words import words
 
 MAX_TRAINING_CASES = 10_000  # for each modality and language; more are sampled
 SHUFFLED_STUDIES, MAX_SHUFFLES = 2_000, 10  # a small set is shuffled several times, to average out the luck of one

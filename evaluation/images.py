@@ -6,14 +6,14 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image
 
-from ..inference.study import Study
+from ..inference.studies.study import Study
 from .records import Case
 
 THUMBNAIL = 32
 
 
 def to_study(case: Case) -> Study:
-    from ..inference.discovery import study_from_files
+    from ..inference.studies.discovery import study_from_files
 
     if not case.files:
         raise ValueError(f"no image was found for {case.input}")

@@ -10,7 +10,7 @@ from .references import References
 
 
 @dataclass
-class Run:
+class SystemOutput:
     """One system, with one seed: a prediction for each scored case, in order, and any for validation cases."""
 
     predictions: list[Prediction]
@@ -18,7 +18,7 @@ class Run:
     notes: list[str] = field(default_factory=list)
 
 
-def read_run(path: Path, references: References, allow_unmatched: bool = False) -> Run:
+def read_run(path: Path, references: References, allow_unmatched: bool = False) -> SystemOutput:
     cases = [*references.cases, *references.unscored]
     found, strays, loose = _pair(path, cases)
     missing = [case.input for place, case in enumerate(references.cases) if place not in found]
@@ -37,7 +37,7 @@ def read_run(path: Path, references: References, allow_unmatched: bool = False) 
     if loose:
         notes.append(f"{path.name}: {loose} predictions name another folder than their study, and match by file name.")
     validation = {id(case) for case in references.validation}
-    return Run(
+    return SystemOutput(
         [
             found.get(i) or Prediction(input=case.input, error="no prediction")
             for i, case in enumerate(references.cases)

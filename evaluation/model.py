@@ -7,12 +7,12 @@ from typing import IO, Any, Protocol
 import numpy as np
 from tqdm import tqdm
 
-from ..inference.study import Study
-from .bootstrap import Figures, Tally, ratio
-from .classification import known_labels, label_columns
+from ..inference.studies.study import Study
 from .images import to_study
-from .matching import Run
-from .records import Case, Prediction, Record
+from .matching import SystemOutput
+from .metrics.bootstrap import Figures, Tally, ratio
+from .metrics.classification import known_labels, label_columns
+from .records import Case, Prediction, ReportedStudy
 from .references import References
 
 
@@ -26,7 +26,7 @@ class Model(Protocol):
     def embed_texts(self, texts: Sequence[str], lang: str) -> np.ndarray: ...
 
 
-def run_model(model: Model, references: References, langs: Sequence[str], save: IO[str] | None = None) -> Run:
+def run_model(model: Model, references: References, langs: Sequence[str], save: IO[str] | None = None) -> SystemOutput:
     """Draft the scored cases. Also score the validation cases that know a label which has no threshold."""
 
     def predict(cases: list[Case], langs: Sequence[str]) -> Iterator[Prediction]:
@@ -37,7 +37,7 @@ def run_model(model: Model, references: References, langs: Sequence[str], save: 
                 print(json.dumps(record, ensure_ascii=False), file=save)
             yield Prediction.model_validate(record)
 
-    run = Run(list(predict(references.cases, langs)))
+    run = SystemOutput(list(predict(references.cases, langs)))
     known = known_labels(references.validation)
     wanting = [c for c in label_columns(references.cases, run) if np.isnan(c.thresholds[c.answered]).any()]
     places = sorted({place for column in wanting for place in known.get((column.modality, column.label), ())})
@@ -54,7 +54,7 @@ class Space:
         self._texts: dict[tuple[str, str], np.ndarray] = {}
         self._images: dict[tuple[str, ...], np.ndarray] = {}
 
-    def texts(self, records: Sequence[Record], lang: str) -> np.ndarray:
+    def texts(self, records: Sequence[ReportedStudy], lang: str) -> np.ndarray:
         texts = [record.report(lang) for record in records]
         if new := [text for text in dict.fromkeys(texts) if (text, lang) not in self._texts]:
             self._texts.update(zip(((text, lang) for text in new), self.model.embed_texts(new, lang), strict=True))

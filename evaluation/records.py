@@ -12,7 +12,7 @@ Report = Annotated[str, Field(max_length=MAX_REPORT_CHARACTERS)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
-class Record(BaseModel):
+class ReportedStudy(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, allow_inf_nan=False)
 
     input: str
@@ -26,13 +26,13 @@ class Record(BaseModel):
         return "" if self.error is not None else (self.reports.get(lang) or "").strip()
 
 
-class Prediction(Record):
+class Prediction(ReportedStudy):
     """What a system made of one study. With `error`, it refused the study."""
 
     thresholds: dict[str, float] = Field(default_factory=dict)
 
 
-class Case(Record):
+class Case(ReportedStudy):
     """What is true of one study. `labels` are present, `absent` are not, and any other label is unknown."""
 
     files: list[str] = Field(default_factory=list)
@@ -47,7 +47,7 @@ class Case(Record):
         return bool(self.labels or self.absent) or any(map(self.report, self.reports))
 
 
-R = TypeVar("R", bound=Record)
+R = TypeVar("R", bound=ReportedStudy)
 
 
 def read_records(path: Path, kind: type[R]) -> list[R]:

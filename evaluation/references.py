@@ -64,7 +64,7 @@ def read_references(
 def read_cases(source: str, encoding: str) -> list[Case]:
     path = Path(source)
     if not _holds_records(path):
-        from ..training.manifest import read_manifest
+        from ..data.manifest.reader import read_manifest
 
         return cases_of(read_manifest(source, encoding=encoding), source)
     cases = read_records(path, Case)

@@ -7,13 +7,13 @@ from functools import lru_cache
 import numpy as np
 
 from ..processing.lexicon import LANGUAGES, lung_clauses
-from .bootstrap import Figures, Resampler, Tally, under
-from .clinical import finding_tallies, label_tallies
-from .meteor import Pair, align, meteor_tally
+from .metrics.bootstrap import Figures, Resampler, Tally, under
+from .metrics.clinical import finding_tallies, label_tallies
+from .metrics.meteor import Pair, align, meteor_tally
+from .metrics.overlap import overlap_tally
+from .metrics.words import Words, words
 from .model import Space
-from .overlap import overlap_tally
 from .records import Case, Prediction
-from .words import Words, words
 
 
 @lru_cache(maxsize=1 << 17)

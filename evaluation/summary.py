@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .bootstrap import Figures, defined_mean, interval, number
+from .metrics.bootstrap import Figures, defined_mean, interval, number
 
 Result = dict[str, Any]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .metrics.words import words
 from .scoring import score_reports
-from .words import words
 
 
 def build_compute_metrics(processor: Any, meteor: bool = False) -> Callable[[Any], dict[str, float]]:

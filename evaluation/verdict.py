@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from .bootstrap import MIN_PATIENTS
-from .classification import known_labels
-from .matching import Run
+from .matching import SystemOutput
+from .metrics.bootstrap import MIN_PATIENTS
+from .metrics.classification import known_labels
+from .metrics.words import words
 from .records import Case
 from .summary import Result
-from .words import words
 
 CONTROLS = {
     "constant": "the best constant report",
@@ -77,7 +77,7 @@ def _contest(own: Result, title: str, rival: Result, gaps: Result | None) -> Ite
 
 
 def caveats(
-    result: Result, cases: Sequence[Case], runs: Sequence[Run], rivals: Sequence[Run], embedded: bool
+    result: Result, cases: Sequence[Case], runs: Sequence[SystemOutput], rivals: Sequence[SystemOutput], embedded: bool
 ) -> list[str]:
     notes = []
     if result["patients"] < MIN_PATIENTS:

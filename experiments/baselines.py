@@ -6,12 +6,12 @@ from functools import lru_cache
 import numpy as np
 
 from ..evaluation import controls
-from ..evaluation.classification import known_labels
 from ..evaluation.images import thumbnail_vectors
-from ..evaluation.overlap import rouge_l
+from ..evaluation.metrics.classification import known_labels
+from ..evaluation.metrics.overlap import rouge_l
+from ..evaluation.metrics.words import words
 from ..evaluation.records import Case, Prediction
 from ..evaluation.references import References
-from ..evaluation.words import words
 
 NEIGHBOURS = 15
 

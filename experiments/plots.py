@@ -7,7 +7,7 @@ import matplotlib as mpl
 from matplotlib.figure import Figure
 
 from ..evaluation.model import Space
-from ..evaluation.plots import STYLE, draw_embeddings
+from ..evaluation.rendering.plots import STYLE, draw_embeddings
 from ..inference.drafter import Drafter
 from .suite import Map
 from .workspace import Workspace

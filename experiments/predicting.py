@@ -7,16 +7,16 @@ from typing import Literal
 
 import torch
 
+from ..decisions import M3FMReading
 from ..evaluation.images import to_study
-from ..evaluation.overlap import rouge_l
+from ..evaluation.metrics.overlap import rouge_l
+from ..evaluation.metrics.words import words
 from ..evaluation.records import Case, Prediction
-from ..evaluation.words import words
 from ..inference.drafter import TEXT_BATCH, Drafter
 from ..inference.zero_shot import score_labels
-from ..readings import M3FMReading
-from ..training.remembered import remembered_tokens
+from ..training.feature_cache import remembered_tokens
+from ..training.images.vision import VisionSplit
 from ..training.targets import text_states
-from ..training.vision import VisionSplit
 from .suite import Method
 
 SAMPLES, TEMPERATURE = 32, 0.7

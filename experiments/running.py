@@ -15,7 +15,7 @@ from graphlib import TopologicalSorter
 import torch
 import yaml
 
-from ..training.run import train
+from ..training.runner import train
 from .predicting import RememberingDrafter, predict
 from .suite import Task
 from .workspace import Workspace

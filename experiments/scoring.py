@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ..evaluation import controls
-from ..evaluation.bootstrap import Figures, Resampler, Tally, defined_mean, interval, number
-from ..evaluation.classification import classification_figures, label_columns
-from ..evaluation.matching import Run
+from ..evaluation.matching import SystemOutput
+from ..evaluation.metrics.bootstrap import Figures, Resampler, Tally, defined_mean, interval, number
+from ..evaluation.metrics.classification import classification_figures, label_columns
 from ..evaluation.model import Space
 from ..evaluation.records import Prediction, read_records
 from ..evaluation.references import References
@@ -18,7 +18,7 @@ from ..inference.drafter import Drafter
 from ..processing.lexicon import QUALIFIERS
 from . import baselines
 from .references import group
-from .suite import Column, Row, Table, Task
+from .suite import Column, Row, TableSpec, Task
 from .workspace import Workspace
 
 FORMAT = 1
@@ -75,7 +75,7 @@ class Judge:
         return figures | {("distinct",): np.array([len(set(texts))], float)}
 
     def _of_scores(self, predictions: list[Prediction], mask: np.ndarray) -> Figures:
-        columns = label_columns(self.cases, Run(predictions))
+        columns = label_columns(self.cases, SystemOutput(predictions))
         columns = [c for c in columns if c.label not in QUALIFIERS]  # a side is no disease
         figures = classification_figures(self.resampler, columns, mask)
         aucs = [draws for key, draws in figures.items() if key[-1] == "mean_auc"]
@@ -92,7 +92,7 @@ class Judge:
         return list(self.resampler.headcount(group(self.references, column.within)).values())
 
 
-def score_table(workspace: Workspace, table: Table) -> Result:
+def score_table(workspace: Workspace, table: TableSpec) -> Result:
     """A block of rows for each set. It holds no report and no id."""
     return {
         "format": FORMAT,
@@ -103,7 +103,7 @@ def score_table(workspace: Workspace, table: Table) -> Result:
     }
 
 
-def _block(workspace: Workspace, table: Table, data: str, rows: Sequence[Row]) -> Result:
+def _block(workspace: Workspace, table: TableSpec, data: str, rows: Sequence[Row]) -> Result:
     judge = Judge(workspace, workspace.references(data))
     systems = []
     for row in rows:
@@ -141,7 +141,7 @@ def _block(workspace: Workspace, table: Table, data: str, rows: Sequence[Row]) -
     }
 
 
-def _baselines(references: References, table: Table, first: System) -> list[System]:
+def _baselines(references: References, table: TableSpec, first: System) -> list[System]:
     langs = sorted({column.figure.rpartition(".")[0] for column in table.columns} - {""})
     systems = [
         System("Constant, image ignored", [baselines.constant(references, langs)], "control"),

@@ -86,7 +86,7 @@ class Row(Section):
         return self
 
 
-class Table(Section):
+class TableSpec(Section):
     data: Name
     columns: Annotated[list[Column], Field(min_length=1)]
     rows: Annotated[list[Row], Field(min_length=1)]
@@ -122,7 +122,7 @@ class Suite(Section):
     common_findings: list[str] = []
     data: dict[Name, Data]
     models: dict[Name, Model]
-    tables: dict[Name, Table] = {}
+    tables: dict[Name, TableSpec] = {}
     maps: dict[Name, Map] = {}
 
     @model_validator(mode="after")

@@ -24,7 +24,7 @@ from ..checkpoint import (
 )
 from ..evaluation.summary import Result
 from ..inference.drafter import Drafter
-from ..saving import PROCESSOR_FILES
+from ..serialization.saving import PROCESSOR_FILES
 from .card import card_files
 from .evaluations import read_evaluations
 

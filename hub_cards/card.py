@@ -9,12 +9,12 @@ from typing import Any
 
 from jinja2 import Environment, StrictUndefined
 
-from .. import notice
 from ..checkpoint import EVALUATIONS, TRAINING
 from ..configuration_m3fm import M3FMConfig
+from ..evaluation.rendering.tables import Table
 from ..evaluation.summary import Result
-from ..evaluation.tables import Table
 from ..inference.drafter import Drafter
+from ..serialization import notice
 from .evaluations import FEWEST_PATIENTS, model_index, read_record, stored_evaluations, tables, to_stored
 from .widgets import Widget, record_widgets
 

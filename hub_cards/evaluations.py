@@ -9,8 +9,8 @@ from huggingface_hub import EvalResult
 
 from ..checkpoint import EVALUATIONS
 from ..evaluation.assessment import FORMAT_VERSION
+from ..evaluation.rendering.tables import BY_GROUP, QUALITY, Table, cell
 from ..evaluation.summary import Result
-from ..evaluation.tables import BY_GROUP, QUALITY, Table, cell
 
 FORMAT = 1
 FEWEST_PATIENTS = 10  # the figures of a smaller subgroup say too much of each member

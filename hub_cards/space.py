@@ -8,11 +8,23 @@ from pathlib import Path
 from huggingface_hub import SpaceCardData
 
 from ..checkpoint import write_files
-from ..notice import NOTICE
+from ..serialization.notice import NOTICE
 from .staging import requirements
 
 MODEL = "model"
-PACKAGES = ("m3fm", "m3fm.processing", "m3fm.inference", "m3fm.demo")
+PACKAGES = (
+    "m3fm",
+    "m3fm.generation",
+    "m3fm.serialization",
+    "m3fm.processing",
+    "m3fm.processing.io",
+    "m3fm.processing.imaging",
+    "m3fm.processing.lexicon",
+    "m3fm.inference",
+    "m3fm.inference.studies",
+    "m3fm.inference.outputs",
+    "m3fm.demo",
+)
 SUFFIXES = (".py", ".css", ".js", ".jinja", ".yaml")
 CARD = f"""---
 {{metadata}}

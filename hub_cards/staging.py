@@ -11,7 +11,7 @@ from typing import Any
 from ..checkpoint import default_checkpoint, load, save
 from ..evaluation.summary import Result
 from ..inference.drafter import Drafter
-from ..notice import provenance
+from ..serialization.notice import provenance
 from .card import card_files
 
 LOCAL_PATH = re.compile(r"(/|~/|\.\.?/|[A-Za-z]:[\\/]|\\\\)\S")

@@ -10,11 +10,11 @@ from PIL import Image
 
 from ..checkpoint import WIDGETS
 from ..inference.drafter import Drafter
-from ..inference.formats import NOTICE
+from ..inference.outputs.formats import NOTICE
 from ..inference.reporting import example_path
-from ..inference.study import Study, View
-from ..processing.geometry import to_square
-from ..processing.reading import read_grey
+from ..inference.studies.study import Study, View
+from ..processing.imaging.geometry import to_square
+from ..processing.io.images import read_grey
 
 logger = logging.getLogger(__name__)
 

@@ -11,13 +11,13 @@ import torch
 from transformers.utils.logging import disable_progress_bar
 
 from ..checkpoint import default_checkpoint, load
+from ..decisions import M3FMReading, decide, key_views, merge_views, usable_views
 from ..errors import NOT_A_CHEST
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
-from ..readings import M3FMReading, decide, key_views, merge_views, usable_views
-from .formats import Record
-from .loading import name_some
-from .study import Study
+from .outputs.formats import Record
+from .studies.loading import name_some
+from .studies.study import Study
 from .writing import Draft, write
 
 VOLUME_WARNING = "Volumes are not validated on whole scans: the model was trained on single slices."
@@ -28,7 +28,7 @@ MOST_READERS = 8
 
 
 @dataclass
-class Seen:
+class EncodedStudy:
     """A study on its way through the model. Once read, it has either an `error` or a `reading`."""
 
     study: Study
@@ -78,7 +78,7 @@ class Drafter:
         for group in self.read(studies):
             yield from self.records(group, langs, with_report)
 
-    def records(self, group: list[Seen], langs: Sequence[str], with_report: bool = False) -> list[Record]:
+    def records(self, group: list[EncodedStudy], langs: Sequence[str], with_report: bool = False) -> list[Record]:
         """The records of a group that `read` gave."""
         good = [seen for seen in group if seen.error is None]
         drafts = iter(self._records(good, langs, with_report) if good else ())
@@ -88,10 +88,10 @@ class Drafter:
         """With its lateral views, if the model reads those."""
         return (study.with_laterals or study) if self.processor.image_processor.laterals else study
 
-    def read(self, studies: Iterable[Study]) -> Iterator[list[Seen]]:
+    def read(self, studies: Iterable[Study]) -> Iterator[list[EncodedStudy]]:
         """Encode the studies' views in full batches, holding no more than two batches of pixels."""
-        group: list[Seen] = []
-        waiting: list[tuple[Seen, np.ndarray]] = []
+        group: list[EncodedStudy] = []
+        waiting: list[tuple[EncodedStudy, np.ndarray]] = []
         views = 0
         for seen, squares in self._loaded(studies):
             group.append(seen)
@@ -106,18 +106,18 @@ class Drafter:
         if group:
             yield self._finish(group, waiting)
 
-    def _loaded(self, studies: Iterable[Study]) -> Iterator[tuple[Seen, Iterable[np.ndarray]]]:
+    def _loaded(self, studies: Iterable[Study]) -> Iterator[tuple[EncodedStudy, Iterable[np.ndarray]]]:
         """A batch of studies is decoded on several threads. A volume is left to stream, as it may be large."""
 
-        def decoded(seen: Seen) -> Iterable[np.ndarray]:
+        def decoded(seen: EncodedStudy) -> Iterable[np.ndarray]:
             return self._squares(seen) if seen.study.is_volume else list(self._squares(seen))
 
-        stream = map(Seen, map(self.as_read, studies))
+        stream = map(EncodedStudy, map(self.as_read, studies))
         with ThreadPoolExecutor(min(torch.get_num_threads(), MOST_READERS)) as pool:
             while batch := list(islice(stream, self.batch_size)):
                 yield from zip(batch, list(pool.map(decoded, batch)), strict=True)
 
-    def _squares(self, seen: Seen) -> Iterator[np.ndarray]:
+    def _squares(self, seen: EncodedStudy) -> Iterator[np.ndarray]:
         try:
             for view in seen.study.load():
                 seen.names.append(view.name)
@@ -129,7 +129,7 @@ class Drafter:
         return self.model.read_images(pixel_values)
 
     @torch.inference_mode()
-    def _encode(self, waiting: list[tuple[Seen, np.ndarray]]) -> None:
+    def _encode(self, waiting: list[tuple[EncodedStudy, np.ndarray]]) -> None:
         pixel_values = self.processor.image_processor.pixel_values(np.stack([square for _, square in waiting]))
         reading = self.read_images(torch.from_numpy(pixel_values))
         for row, (seen, _) in enumerate(waiting):
@@ -137,7 +137,7 @@ class Drafter:
         waiting.clear()
 
     @torch.inference_mode()
-    def _finish(self, group: list[Seen], waiting: list[tuple[Seen, np.ndarray]]) -> list[Seen]:
+    def _finish(self, group: list[EncodedStudy], waiting: list[tuple[EncodedStudy, np.ndarray]]) -> list[EncodedStudy]:
         if waiting:
             self._encode(waiting)
         for seen in group:
@@ -147,7 +147,7 @@ class Drafter:
         return group
 
     @torch.inference_mode()
-    def _records(self, group: list[Seen], langs: Sequence[str], with_report: bool) -> list[Record]:
+    def _records(self, group: list[EncodedStudy], langs: Sequence[str], with_report: bool) -> list[Record]:
         model, config = self.model, self.model.config
         reading = M3FMReading.join([seen.reading for seen in group if seen.reading is not None])
         if with_report:
@@ -178,7 +178,7 @@ class Drafter:
             )
         return records
 
-    def _views_said(self, seen: Seen, states: torch.Tensor) -> tuple[list[str], list[str]]:
+    def _views_said(self, seen: EncodedStudy, states: torch.Tensor) -> tuple[list[str], list[str]]:
         """Warnings about a study's views, and the names of its key slices."""
         views = M3FMReading.join(seen.views)
         usable = set(usable_views(views).tolist())

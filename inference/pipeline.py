@@ -7,11 +7,11 @@ from typing import Any
 from transformers import AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
-from ..export import IN_PACKAGE, REPORT_TASK
-from ..processing.reading import read_grey
-from .discovery import find_studies, study_from_files
+from ..processing.io.images import read_grey
+from ..serialization.export import IN_PACKAGE, REPORT_TASK
 from .drafter import Drafter, Record
-from .study import Study, View
+from .studies.discovery import find_studies, study_from_files
+from .studies.study import Study, View
 
 
 class ReportPipeline(Pipeline):

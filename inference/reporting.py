@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from .formats import Record, preamble, render
-from .journal import open_results, study_id
-from .study import Study
+from .outputs.formats import Record, preamble, render
+from .outputs.journal import open_results, study_id
+from .studies.study import Study
 
 if TYPE_CHECKING:
     from .drafter import Drafter
@@ -63,7 +63,7 @@ def _records(
     drafter: "Drafter", studies: Sequence[Study], langs: Sequence[str], folder: Path | None, done: int = 0
 ) -> Iterator[Record]:
     if folder:
-        from .structured_report import write_structured_report
+        from .outputs.structured_report import write_structured_report
 
         folder.mkdir(parents=True, exist_ok=True)
         settings = _settings(drafter, langs)

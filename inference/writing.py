@@ -6,10 +6,11 @@ from typing import NamedTuple
 import torch
 from torch.nn import functional as F
 
+from ..decisions import UNCERTAIN, M3FMReading, decide
 from ..modeling_m3fm import M3FMForReportGeneration
-from ..processing.lexicon import FINDINGS, LANGUAGES, read_findings
+from ..processing.lexicon.context import LANGUAGES
+from ..processing.lexicon.reader import FINDINGS, read_findings
 from ..processing.processing_m3fm import M3FMProcessor
-from ..readings import UNCERTAIN, M3FMReading, decide
 
 CANDIDATES = 16
 NOISE = 0.15  # a little more than the decoder is trained with

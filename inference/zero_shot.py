@@ -6,8 +6,8 @@ import numpy as np
 
 from ..processing.script import script_language
 from .drafter import Drafter
-from .formats import Record
-from .study import Study
+from .outputs.formats import Record
+from .studies.study import Study
 
 MOST_LABELS = 1000
 CAUTION = "Zero-shot scores are not calibrated or validated: use them to rank studies, not to rule findings in or out."

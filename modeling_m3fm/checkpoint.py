@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from huggingface_hub import constants
 
-from .export import code_files
+from .serialization.export import code_files
 
 if TYPE_CHECKING:
     from .modeling_m3fm import M3FMForReportGeneration

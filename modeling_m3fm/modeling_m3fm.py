@@ -13,15 +13,16 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput
 
+from m3fm.generation.search import search
+from m3fm.serialization.saving import SelfContainedModel
+
 from .configuration_m3fm import M3FMConfig
+from .decisions import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
 from .decoder import M3FMDecoder
 from .errors import SCORES_ONLY, UnreadableImageError
 from .heads import FindingHead, InputGate, Patches, PatchHead, PatchMaps
 from .losses import info_nce, language_loss
-from .precision import quick_products
-from .readings import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
-from .saving import SelfContainedModel
-from .search import search
+from .precision import fp32_matmul_fallback
 
 
 @dataclass
@@ -92,7 +93,7 @@ class M3FMModel(M3FMPreTrainedModel):
 
     def vision_tokens(self, pixel_values: Tensor) -> Tensor:
         """The backbone's output as (rows, tokens, width), whether it is a transformer or a convolutional network."""
-        with quick_products(self.token_mean):
+        with fp32_matmul_fallback(self.token_mean):
             return self.as_tokens(self.vision_model(pixel_values.to(self.token_mean)).last_hidden_state)
 
     def as_tokens(self, hidden: Tensor) -> Tensor:
@@ -194,7 +195,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
     def read_images(self, pixel_values: Tensor) -> M3FMReading:
         """One row an image. It refuses none: see the result's `readable`."""
         patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
-        with quick_products(patches.grid):
+        with fp32_matmul_fallback(patches.grid):
             return self.read_patches(patches)
 
     @torch.no_grad()

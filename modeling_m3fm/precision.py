@@ -35,7 +35,7 @@ def _wide(value: Any) -> Any:
     return value.float() if isinstance(value, Tensor) and value.is_floating_point() else value
 
 
-def quick_products(like: Tensor, rows: int = FEWEST_ROWS) -> AbstractContextManager[Any]:
+def fp32_matmul_fallback(like: Tensor, rows: int = FEWEST_ROWS) -> AbstractContextManager[Any]:
     """A context, for this thread alone, for multiplying `rows` rows by weights of the type and device of `like`."""
     half = like.device.type == "cpu" and like.dtype in (torch.bfloat16, torch.float16)
     return _Widened() if half and rows >= FEWEST_ROWS and not has_half_products(like.dtype) else nullcontext()

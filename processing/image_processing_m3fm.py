@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from transformers import BaseImageProcessor, BatchFeature
 
-from .geometry import to_square
-from .reading import read_grey
+from m3fm.processing.imaging.geometry import to_square
+from m3fm.processing.io.images import read_grey
+
+from .self_contained import SelfContainedProcessor
 
 
-class M3FMImageProcessor(BaseImageProcessor):
+class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
     """
     Reads paths (PNG, JPEG, TIFF, DICOM), PIL images, arrays and tensors. It trims flat margins and resizes all that
     is left to a square, so no anatomy is cropped away.

@@ -7,10 +7,11 @@ from typing import Any
 from transformers import BatchFeature, ProcessorMixin
 
 from .image_processing_m3fm import M3FMImageProcessor
+from .self_contained import SelfContainedProcessor
 from .tokenization_m3fm import M3FMTokenizer
 
 
-class M3FMProcessor(ProcessorMixin):
+class M3FMProcessor(SelfContainedProcessor, ProcessorMixin):
     """Gives `pixel_values` for images, and padded `input_ids` for reports in `lang`: one language, or one a row."""
 
     def __init__(self, image_processor: M3FMImageProcessor, tokenizer: M3FMTokenizer) -> None:

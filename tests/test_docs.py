@@ -19,8 +19,8 @@ from stand_in_hub import Repo, only_hub
 
 from m3fm.cli import build_parser, main
 from m3fm.inference.reporting import example_path
-from m3fm.processing.geometry import to_square
-from m3fm.processing.reading import read_grey
+from m3fm.processing.imaging.geometry import to_square
+from m3fm.processing.io.images import read_grey
 from m3fm.training.recipe import read_recipe
 
 ROOT = Path(__file__).parents[1]
@@ -95,7 +95,9 @@ def test_python_examples_run(page, drafter, chest, folder, monkeypatch):
         exec(compile(code, page, "exec"), {})
 
 
-@pytest.mark.parametrize("name", ["modeling_m3fm", "configuration_m3fm", "processing.lexicon", "evaluation.metrics"])
+@pytest.mark.parametrize(
+    "name", ["modeling_m3fm", "configuration_m3fm", "processing.lexicon", "evaluation.metrics.evaluate_metrics"]
+)
 def test_docstring_examples_run(name, chest, folder):
     save_dicom(folder / "chest.dcm", chest)
     failed, attempted = doctest.testmod(importlib.import_module(f"m3fm.{name}"))

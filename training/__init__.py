@@ -1,1 +1,1 @@
-"""Manifests, recipes and the training stages."""
+"""Recipes and the training stages."""

@@ -16,7 +16,7 @@ from .growth import grow_findings, resize_vocabulary
 from .pretrained import text_encoder_config, vision_backbone
 from .recipe import Classifier, Recipe
 from .sources import column, equals
-from .vocabulary import byte_tokenizer
+from .text.vocabulary import byte_tokenizer
 
 
 def findings_of(recipe: Recipe, rows: Dataset) -> dict[str, list[str]]:

@@ -11,12 +11,12 @@ from torch import Tensor
 
 from ..losses import IGNORED
 from ..processing.lexicon import FINDINGS, State
-from .augmentation import View
-from .context import Run
-from .image_bank import ImageBank, box_mask
+from .context import StageContext
+from .images.augmentation import Augmentation
+from .images.image_bank import ImageBank, box_mask
 from .sources import Row
 from .targets import as_vector, known_findings, lung_targets, mirror, text_states, training_targets
-from .texts import caption, composed_row
+from .text.texts import caption, composed_row
 from .trainer import Draws
 
 Batch = dict[str, Any]
@@ -26,7 +26,7 @@ Batch = dict[str, Any]
 class Collator:
     """An index past the last row stands for a composed report."""
 
-    run: Run
+    run: StageContext
 
     def rows(self, indices: Sequence[int], only_assessed: bool = False) -> list[Row]:
         rows, config, seed = self.run.rows, self.run.model.config, self.run.recipe.seed
@@ -74,7 +74,7 @@ class ClassifierCollator(Collator):
             "twins": torch.tensor(twins, dtype=torch.long),
         }
 
-    def _boxes(self, row: Row, view: View) -> np.ndarray:
+    def _boxes(self, row: Row, view: Augmentation) -> np.ndarray:
         names = self.run.model.config.finding_names
         inside = np.zeros((len(names), self.patches), bool)
         for box in row["boxes"]:

@@ -12,15 +12,15 @@ from datasets import Dataset
 from ..heads import Patches
 from ..modeling_m3fm import M3FMForReportGeneration
 from ..processing.processing_m3fm import M3FMProcessor
-from .image_bank import CHUNK, ImageBank, mirrorable
-from .recipe import Recipe, Seeing
-from .remembered import Encode, remembered_bottom, remembered_tokens
+from .feature_cache import Encode, remembered_bottom, remembered_tokens
+from .images.image_bank import CHUNK, ImageBank, mirrorable
+from .images.vision import VisionSplit
+from .recipe import ImageStage, Recipe
 from .sources import column, equals, has
-from .vision import VisionSplit
 
 
 @dataclass
-class Run:
+class StageContext:
     """`work` holds unfinished stages and features, and `cache` features that runs share. Both are patient data."""
 
     recipe: Recipe
@@ -42,7 +42,7 @@ class Run:
             raise ValueError(f"no training row has {needs}")
         return np.flatnonzero(usable & self.training), np.flatnonzero(usable & ~self.training)
 
-    def image_bank(self, stage: Seeing) -> ImageBank:
+    def image_bank(self, stage: ImageStage) -> ImageBank:
         vision = VisionSplit(self.model.m3fm, stage.tuned_blocks)
         views = np.ceil(self.repeats * stage.cached_views) if stage.cached_views > 1 else 1
         views = np.where(self.training, views, 1).astype(int) * self.imaged

@@ -4,12 +4,12 @@ import copy
 from collections.abc import Collection
 
 from ..configuration_m3fm import M3FMConfig
+from ..decisions import STATE_COUNT
 from ..modeling_m3fm import M3FMForReportGeneration
-from ..readings import STATE_COUNT
-from .context import Run
+from .context import StageContext
 from .pretrained import adopt_text_encoder
-from .texts import vocabulary_text
-from .vocabulary import grow_tokenizer
+from .text.texts import vocabulary_text
+from .text.vocabulary import grow_tokenizer
 
 SCORING = ("image_head.", "joint_head.", "calibration_")
 
@@ -68,7 +68,7 @@ def resize_vocabulary(model: M3FMForReportGeneration, size: int) -> None:
     model.config.decoder.vocab_size = model.config.text_encoder_config.vocab_size = size
 
 
-def learn_vocabulary(run: Run) -> None:
+def learn_vocabulary(run: StageContext) -> None:
     """Learn tokens for the recipe's languages that have none yet: all of them for a new model."""
     old, text = run.processor.tokenizer, run.recipe.text
     untrained = len(old) == 256 + len(old.all_special_ids)

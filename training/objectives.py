@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from ..decisions import M3FMReading
 from ..heads import Patches
 from ..losses import IGNORED, alignment_mse, box_loss, findings_loss, info_nce, language_loss, margin_loss, mirror_loss
 from ..modeling_m3fm import M3FMForReportGeneration
-from ..readings import M3FMReading
-from .padding import next_token_logits, text_features
+from .feature_cache import remembered_texts
+from .images.vision import VisionSplit
 from .recipe import Classifier, MultiMedCLIP, MultiMedLM
-from .remembered import remembered_texts
 from .targets import mirrored_names
-from .vision import VisionSplit
+from .text.padding import next_token_logits, text_features
 
 Outputs = dict[str, Tensor]
 

@@ -74,7 +74,7 @@ class Text(Section):
     keep: Literal["verbatim", "all", "assessed", "standard"] = "assessed"
 
 
-class Fitted(Section):
+class TrainerStage(Section):
     """What every stage on `Trainer` takes. `trainer` goes to `TrainingArguments` as it is."""
 
     epochs: PositiveFloat = 1.0
@@ -85,7 +85,7 @@ class Fitted(Section):
     trainer: dict[str, Any] = {}
 
 
-class Seeing(Fitted):
+class ImageStage(TrainerStage):
     """A stage that reads images."""
 
     tuned_blocks: NonNegativeInt | Literal["all"] = 0
@@ -93,7 +93,7 @@ class Seeing(Fitted):
     cached_views: NonNegativeInt = 1
 
 
-class Classifier(Seeing):
+class Classifier(ImageStage):
     stage: Literal["classifier"]
     modalities: dict[Modality, NonNegativeFloat] = {}
     probe_epochs: NonNegativeFloat = 0.0
@@ -115,14 +115,14 @@ class Calibrate(Section):
     gate_images: PositiveInt = 400
 
 
-class Labels(Fitted):
+class Labels(TrainerStage):
     stage: Literal["labels"]
     cached_views: NonNegativeInt = 4
     layout_views: NonNegativeInt = 2
     only_validated: bool = True
 
 
-class MultiMedCLIP(Seeing):
+class MultiMedCLIP(ImageStage):
     stage: Literal["multimedclip"]
     contrastive_weight: NonNegativeFloat = 1.0
     mse_weight: NonNegativeFloat = 1.0
@@ -132,13 +132,13 @@ class MultiMedCLIP(Seeing):
     text_encoder_learning_rate: PositiveFloat | None = None
 
 
-class Margin(Seeing):
+class Margin(ImageStage):
     stage: Literal["margin"]
     margin: NonNegativeFloat = 12.0
     head: Literal["linear", "patches"] = "linear"
 
 
-class MultiMedLM(Fitted):
+class MultiMedLM(TrainerStage):
     stage: Literal["multimedlm"]
     noise: NonNegativeFloat = 0.1
     input_dropout: Share = 0.1
@@ -150,11 +150,11 @@ class MultiMedLM(Fitted):
     text_encoder_learning_rate: PositiveFloat | None = None
 
 
-class Joint(Fitted):
+class Joint(TrainerStage):
     stage: Literal["joint"]
 
 
-class FineTune(Seeing):
+class FineTune(ImageStage):
     stage: Literal["finetune"]
     languages: list[str] | None = None
 
@@ -186,7 +186,7 @@ class Recipe(Section):
     @property
     def tuned_blocks(self) -> int | Literal["all"]:
         """The most that any stage tunes."""
-        counts = [stage.tuned_blocks for stage in self.stages if isinstance(stage, Seeing)]
+        counts = [stage.tuned_blocks for stage in self.stages if isinstance(stage, ImageStage)]
         return "all" if "all" in counts else max(map(int, counts), default=0)
 
     @model_validator(mode="after")
@@ -235,7 +235,7 @@ class Recipe(Section):
 
 
 def _changes_scores(stage: Section) -> bool:
-    return isinstance(stage, Classifier) or (isinstance(stage, Seeing) and stage.tuned_blocks != 0)
+    return isinstance(stage, Classifier) or (isinstance(stage, ImageStage) and stage.tuned_blocks != 0)
 
 
 def read_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:

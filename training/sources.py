@@ -12,12 +12,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
-from .check_faults import SPLITS
-from .checks import cheap_faults
-from .converters import convert, draw_split
-from .manifest import read_manifest
-from .manifest_cells import UNPACKED
-from .manifest_store import BATCH, as_dataset, spill
+from ..data.checks.faults import SPLITS
+from ..data.checks.manifest import cheap_faults
+from ..data.converters.registry import convert, draw_split
+from ..data.manifest.cells import UNPACKED
+from ..data.manifest.reader import read_manifest
+from ..data.manifest.store import BATCH, as_dataset, spill
 from .recipe import Recipe, Source
 
 logger = logging.getLogger(__name__)

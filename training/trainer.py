@@ -16,8 +16,8 @@ from datasets import Dataset
 from torch import nn
 from transformers import EarlyStoppingCallback, Trainer, TrainerCallback, TrainingArguments
 
-from .manifest_store import as_dataset, spill
-from .recipe import Fitted
+from ..data.manifest.store import as_dataset, spill
+from .recipe import TrainerStage
 
 COMPLETE = "complete"
 VALIDATIONS, SAVES = 4, 20
@@ -100,7 +100,7 @@ def fit(
     collate: Callable[[Draws], dict[str, Any]],
     plan: Dataset,
     validation: np.ndarray,
-    settings: Fitted,
+    settings: TrainerStage,
     folder: Path,
     seed: int,
     compute_metrics: Callable[[Any], dict[str, float]] | None = None,

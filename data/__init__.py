@@ -1,0 +1,1 @@
+"""Manifests: reading, writing and checking them, and making them from public data sets."""

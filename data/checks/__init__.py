@@ -1,0 +1,1 @@
+"""Checks of a manifest, its images and its reports."""

@@ -1,0 +1,72 @@
+"""Faults that need no reference to be seen."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ...processing.lexicon import FINDINGS, LANGUAGES, mentions_history, mentions_measurement, mentions_prior
+from ..records import Prediction, ReportedStudy
+from .bootstrap import Figures, Tally, share_tally
+from .clinical import stated
+from .words import words
+
+THRICE = re.compile(r" ((?:\S+ ){1,20}?)\1\1")
+SENTENCE_END = re.compile(r"\.(?!\d)|[。!?！？]")
+CLOSED = re.compile(r"[.。!?！？][\"'”’)）\]\s]*$")
+PUNCTUATED = re.compile(r"\.(?!\d)|[,;:，；：、。]")
+DANGLING = re.compile(r"(\b(a|an|and|are|at|in|is|no|of|or|the|to|was|were|with)|[及和与或伴的见呈])$", re.IGNORECASE)
+
+
+def loops(text: str, lang: str) -> bool:
+    """A phrase three times running, or the same sentence of three words or more twice."""
+    sentences = [s for sentence in SENTENCE_END.split(text) if len(s := words(sentence, lang)) >= 3]
+    return len(set(sentences)) < len(sentences) or bool(THRICE.search(f" {' '.join(words(text, lang))} "))
+
+
+def cut_off(text: str, lang: str) -> bool:
+    """No closing mark, though the report uses punctuation or ends on a word that needs another."""
+    return not CLOSED.search(text) and bool(PUNCTUATED.search(text) or DANGLING.search(text))
+
+
+def variety(records: Sequence[ReportedStudy], lang: str) -> Figures:
+    """Among the reports written. These have no interval, as a resample repeats reports by construction."""
+    counts = Counter(filter(None, (words(record.report(lang), lang) for record in records)))
+    total = counts.total() or np.nan
+    return {
+        ("distinct",): np.array([len(counts) / total]),
+        ("commonest",): np.array([max(counts.values(), default=0) / total]),
+    }
+
+
+def fault_tallies(records: Sequence[ReportedStudy], lang: str) -> list[Tally]:
+    """The share of the reports written that have each fault."""
+    checks: dict[str, Callable[[str, str], bool]] = {"loops": loops, "cut_off": cut_off}
+    if lang in LANGUAGES:
+        checks |= {"priors": mentions_prior, "measurements": mentions_measurement, "history": mentions_history}
+    texts = [record.report(lang) for record in records]
+    rows = np.flatnonzero([bool(text) for text in texts])
+    tallies = []
+    for name, check in checks.items():
+        found = {text: check(text, lang) for text in set(texts)}
+        tallies.append(share_tally(name, rows, [found[texts[row]] for row in rows]))
+    return tallies
+
+
+def language_disagreement(records: Sequence[ReportedStudy]) -> Tally:
+    """The share of the studies with both reports whose English and Chinese state different findings."""
+    rows = np.flatnonzero([all(map(record.report, LANGUAGES)) for record in records])
+    english, chinese = (stated([records[row] for row in rows.tolist()], lang) for lang in LANGUAGES)
+    return share_tally("language_disagreement", rows, (english != chinese).any(axis=1))
+
+
+def classifier_disagreement(predictions: Sequence[Prediction], lang: str) -> Tally:
+    """The share of reports that state a finding scored below its threshold, or omit one scored at or above it."""
+    place = {name: i for i, name in enumerate(FINDINGS)}
+    differs = {}
+    for row, (prediction, said) in enumerate(zip(predictions, stated(predictions, lang), strict=True)):
+        scores, thresholds = prediction.findings, prediction.thresholds
+        if prediction.report(lang) and (names := thresholds.keys() & scores.keys() & place.keys()):
+            differs[row] = any(said[place[name]] != (scores[name] >= thresholds[name]) for name in names)
+    return share_tally("classifier_disagreement", np.array(list(differs), dtype=int), list(differs.values()))

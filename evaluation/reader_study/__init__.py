@@ -1,0 +1,1 @@
+"""A blinded reader study: its sheets and their scores."""

@@ -1,0 +1,1 @@
+"""Writing drafts as text, JSON, CSV and DICOM."""

@@ -1,0 +1,1 @@
+"""Finding, grouping and loading studies."""

@@ -1,0 +1,1 @@
+"""Saving a checkpoint with its processor, its code and its terms."""

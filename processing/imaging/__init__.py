@@ -1,0 +1,1 @@
+"""Operations on grey arrays: geometry, Hounsfield units and anatomy."""

@@ -1,0 +1,73 @@
+"""Read an image, in any ordinary container, as the grey array that the image processor starts from."""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..imaging.anatomy import crop_to_body
+from ..imaging.hounsfield import lung_window
+from .dicom import DicomScan, is_dicom
+from .limits import NOT_FRONTAL, ImageReadError, check_file, reading
+from .nifti import NiftiScan, nifti_version
+from .raster import RasterScan, array_frame, image_frame
+from .scan import Frame, Scan
+
+__all__ = ["HEAD_BYTES", "ImageReadError", "open_scan", "read_grey", "to_grey"]
+
+HEAD_BYTES = 4096
+
+
+@contextmanager
+def open_scan(path: str) -> Iterator[Scan]:
+    """Open a file by what it holds, whatever its name, and check its header against the limits. Nothing is decoded."""
+    with ExitStack() as resources:
+        with reading(path):
+            check_file(path)
+            file = resources.enter_context(Path(path).open("rb"))
+            head = file.read(HEAD_BYTES)
+            file.seek(0)
+            scan: Scan
+            if is_dicom(head):
+                scan = DicomScan(path, file)
+            elif nifti_version(head):
+                scan = NiftiScan(path, file, head, resources)
+            else:
+                scan = RasterScan(path, file)
+        yield scan
+
+
+def to_grey(frame: Frame) -> np.ndarray:
+    """Show a CT slice as the training figures do: in a lung window, and close to the body."""
+    return crop_to_body(lung_window(frame.values) if frame.is_hounsfield else frame.values, frame.is_hounsfield)
+
+
+def read_grey(source: Any, laterals: bool = False) -> np.ndarray:
+    """One image as a 2-D array of any real type, with dense tissue bright and the patient's right on the left.
+
+    Args:
+        source: the path of a plain image, a DICOM file or a NIfTI slice; a PIL image; or an array or tensor shaped
+            HW, HWC or CHW. Addresses are never fetched.
+        laterals: whether a DICOM file that is tagged as a lateral view is read too.
+
+    Raises:
+        ImageReadError: it is missing, corrupt or past a limit, has several frames, or its tags rule it out.
+    """
+    if isinstance(source, str | os.PathLike):
+        with open_scan(os.fsdecode(source)) as scan:
+            if scan.is_lateral and not laterals:
+                raise ImageReadError(NOT_FRONTAL, scan.path)
+            if scan.frames > 1:
+                advice = "`m3fm report` and `m3fm.inference.studies.discovery.find_studies` read it as one study"
+                raise ImageReadError(f"it holds {scan.frames} frames, not one image: {advice}", scan.path)
+            return to_grey(scan.read(0))
+    if isinstance(source, Image.Image):
+        with reading(getattr(source, "filename", None)):
+            return to_grey(image_frame(source))
+    if not hasattr(source, "__array__"):
+        raise ImageReadError(f"an image is a path, a PIL image, an array or a tensor, not {type(source).__name__}")
+    return to_grey(array_frame(source))

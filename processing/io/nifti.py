@@ -1,0 +1,85 @@
+"""NIfTI volumes, read as axial slices whatever the order of their axes."""
+
+import gzip
+import math
+import tempfile
+import zlib
+from contextlib import ExitStack, suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..imaging.hounsfield import looks_like_hounsfield
+from .limits import MAX_FILE_BYTES, NOT_A_CHEST, ImageReadError, check_limit, check_shape, optional
+from .scan import Frame, Scan, upright
+
+GZIP = b"\x1f\x8b"
+SLAB_VOXELS = 2**23  # slices that lie across the file's order are read this many voxels at a time
+LETTERS = (("R", "L"), ("A", "P"), ("H", "F"))  # where NIfTI's axes lead, forwards and backwards
+
+
+def nifti_version(head: bytes) -> int | None:
+    if head.startswith(GZIP):
+        with suppress(zlib.error):
+            head = zlib.decompressobj(wbits=31).decompress(head, 352)
+    return 1 if head[344:348] == b"n+1\0" else 2 if head[4:8] == b"n+2\0" else None
+
+
+class NiftiScan(Scan):
+    """Frame `i` is the slice with index `i` along the head-to-feet axis; `from_head` says which end that starts at."""
+
+    def __init__(self, path: str, file: BinaryIO, head: bytes, resources: ExitStack) -> None:
+        nibabel = optional("nibabel")
+        self.path, self._resources = path, resources
+        self._file: Any = gzip.GzipFile(fileobj=file) if head.startswith(GZIP) else file
+        kind = nibabel.Nifti1Header if nifti_version(head) == 1 else nibabel.Nifti2Header
+        self._header = header = kind(self._file.read(kind.sizeof_hdr), check=False)
+        shape = (*header.get_data_shape(), 1, 1)
+        if math.prod(shape[3:]) > 1 or header.get_data_dtype().kind not in "iuf":
+            raise ImageReadError("only a single volume of real numbers is read, not a time series or colour")
+        self._shape = shape[:3]
+        if not (header["sform_code"] or header["qform_code"]):
+            self.caveats = ("The volume states no orientation, so left and right are assumed.",)
+        axes = nibabel.io_orientation(header.get_best_affine())
+        letters = [LETTERS[int(axis)][int(sign < 0)] for axis, sign in axes]
+        self._axis = self._shape.index(1) if 1 in self._shape else int(axes[:, 0].argmax())
+        self.frames = self._shape[self._axis]
+        self._through = letters.pop(self._axis)
+        self._across, self._down = letters
+        self.from_head = self._through == "F"
+        columns, rows = (length for axis, length in enumerate(self._shape) if axis != self._axis)
+        check_shape(rows, columns, self.frames)
+        self._bytes = header.get_data_offset() + math.prod(self._shape) * header.get_data_dtype().itemsize
+        check_limit(self._bytes, MAX_FILE_BYTES, "bytes")
+        self._per_slab = 1 if self._axis == 2 else max(1, SLAB_VOXELS // (rows * columns))
+        self._voxels: Any = None
+        self._slab: tuple[int, np.ndarray] | None = None
+        self._is_hounsfield: bool | None = None
+
+    def _open_voxels(self) -> Any:
+        file = self._file
+        if isinstance(file, gzip.GzipFile):  # it cannot be read backwards, and may not fit in memory
+            file = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._file.seek(0)
+            while file.tell() <= self._bytes and (chunk := self._file.read(2**20)):
+                file.write(chunk)
+        if file.seek(0, 2) < self._bytes:
+            raise ImageReadError("the file is truncated: it holds fewer voxels than its header says")
+        return optional("nibabel.arrayproxy").ArrayProxy(file, self._header, mmap=False).reshape(self._shape)
+
+    def _slice(self, index: int) -> np.ndarray:
+        start = index - index % self._per_slab
+        if self._slab is None or self._slab[0] != start:
+            where = (*[slice(None)] * self._axis, slice(start, start + self._per_slab))
+            self._slab = start, np.moveaxis(self._voxels[where], self._axis, 0).astype(np.float32)
+        return upright(self._slab[1][index - start].T, self._across, self._down)
+
+    def _decode(self, index: int) -> Frame:
+        if self._voxels is None:
+            self._voxels = self._open_voxels()
+        if self._is_hounsfield is None:
+            probes = {self.frames * quarter // 4 for quarter in (1, 2, 3)}
+            self._is_hounsfield = any(looks_like_hounsfield(self._slice(probe)) for probe in probes)
+        if self._through in "LR" or (self._is_hounsfield and self._through in "AP"):
+            raise ImageReadError(f"{NOT_A_CHEST}: a single sagittal or coronal slice")
+        return Frame(self._slice(index), self._is_hounsfield)

@@ -1,0 +1,24 @@
+"""A model-written lexicon that reads the findings out of English and Chinese chest reports.
+
+>>> read_findings("No effusion or pneumothorax.", "en") == {"effusion": State.ABSENT, "pneumothorax": State.ABSENT}
+True
+"""
+
+from .chinese import MEDICAL_WORDS_ZH
+from .clause import LESIONS, QUALIFIERS, State
+from .context import LANGUAGES, lung_clauses, mentions_history, mentions_measurement, mentions_prior
+from .reader import FINDINGS, read_findings
+
+__all__ = [
+    "FINDINGS",
+    "LANGUAGES",
+    "LESIONS",
+    "MEDICAL_WORDS_ZH",
+    "QUALIFIERS",
+    "State",
+    "lung_clauses",
+    "mentions_history",
+    "mentions_measurement",
+    "mentions_prior",
+    "read_findings",
+]

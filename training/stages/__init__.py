@@ -1,0 +1,1 @@
+"""The stages that a recipe can name, one a module. Each returns its validation figures."""

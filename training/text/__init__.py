@@ -1,0 +1,1 @@
+"""The text that training reads: real reports, composed ones and the vocabulary."""
