@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from transformers import AutoConfig, PreTrainedConfig
 from transformers.configuration_utils import SubConfigSpec
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 SIDES = ("left_lung", "right_lung")
 
 PAPER_TEXT_ENCODER = {"num_hidden_layers": 6, "vocab_size": 8000, "max_position_embeddings": 256}
@@ -65,6 +65,10 @@ class M3FMConfig(PreTrainedConfig):
         implied_by: A general finding, and the particular ones that cannot be stated without it.
         qualifiers: Findings that only describe another, such as its side. They are stated or not, never hedged.
         condition_on_findings: Whether the decoder is told the findings. If not, it has the embedding alone.
+        locates_findings: Whether the model outlines lungs, heart and lesions, and checks how a picture is presented.
+        writes_sentences: Whether the decoder writes one sentence an observation, and not a whole report at once.
+        sentences: What such a decoder may write, and the report's headings. Training sets it.
+        catalogue: This model's copy of the findings catalogue: names, kinds and sides, by finding.
         refusal_distances: By modality, how far from the training images one may lie. Empty: nothing is refused.
         refusal_logit: The least evidence for a modality that an image must show.
         series_penalty: Logits that a series gives up for each e-fold of chances to show a finding.
@@ -106,6 +110,10 @@ class M3FMConfig(PreTrainedConfig):
     implied_by: dict[str, list[str]] = field(default_factory=dict)
     qualifiers: list[str] = field(default_factory=list)
     condition_on_findings: bool = True
+    locates_findings: bool = False
+    writes_sentences: bool = False
+    sentences: dict[str, Any] = field(default_factory=dict)
+    catalogue: dict[str, dict[str, Any]] = field(default_factory=dict)
     refusal_distances: dict[str, float] = field(default_factory=dict)
     refusal_logit: float = 0.0
     series_penalty: float = 0.25

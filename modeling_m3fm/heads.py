@@ -12,6 +12,10 @@ from .configuration_m3fm import SIDES
 
 GATE_RANK = 32
 LAYOUT_CELLS = 4
+OUTLINES = ("lung", "heart", "lesion")  # the heart is outlined on radiographs, and lesions on CT
+OUTLINE_CELLS = 4
+TURNS = 4
+TRAITS = ("inverted", "mirrored", "soft_tissue_window", "partial", "mosaic", "ap_view", "child")
 
 
 class Patches(NamedTuple):
@@ -69,6 +73,8 @@ class Evidence(NamedTuple):
     logits: Tensor  # (rows, findings)
     by_lung: Tensor  # (rows, 2, findings): the logits of the patient's left half, then of the right
     attention: Tensor  # (rows, findings, patches)
+    values: Tensor  # (rows, side, side, findings): with `scores`, what `pool` turns into the logit of any region
+    scores: Tensor
 
 
 class FindingHead(PatchMaps):
@@ -97,8 +103,8 @@ class FindingHead(PatchMaps):
         values, scores, layout = (out.unflatten(-1, (self.modalities, -1))[rows, ..., modality, :] for out in outputs)
         side = scores.shape[2]
         halves = (slice(side // 2, side), slice(0, (side + 1) // 2))  # the patient's left is the image's right
-        by_lung = torch.stack([_pool(values[:, :, half], scores[:, :, half]) for half in halves], 1)
-        logits, attention = _pool(values, scores), scores.flatten(1, 2).softmax(1).mT
+        by_lung = torch.stack([pool(values[:, :, half], scores[:, :, half]) for half in halves], 1)
+        logits, attention = pool(values, scores), scores.flatten(1, 2).softmax(1).mT
         if self.lungs:
             logits[:, self.lungs] = by_lung[:, :, self.lungs[0]]
             hidden = torch.ones(2, side, side, dtype=torch.bool, device=scores.device)
@@ -106,10 +112,10 @@ class FindingHead(PatchMaps):
             attention = attention.clone()
             shared = scores[:, None, :, :, self.lungs[0]].masked_fill(hidden, -torch.inf)
             attention[:, self.lungs] = shared.flatten(2).softmax(2).to(attention.dtype)
-        return Evidence(logits + layout, by_lung, attention)
+        return Evidence(logits + layout, by_lung, attention, values, scores)
 
 
-def _pool(values: Tensor, scores: Tensor) -> Tensor:
+def pool(values: Tensor, scores: Tensor) -> Tensor:
     """The attended value, plus the log of the mean of exp(score): a soft maximum, whatever the number of patches."""
     values, scores = values.flatten(1, 2), scores.flatten(1, 2)
     return (values * scores.softmax(1)).sum(1) + scores.logsumexp(1) - math.log(scores.shape[1])
@@ -144,3 +150,31 @@ class InputGate(nn.Module):
     def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
         """The logit of each modality, and the distance from it: both (rows, modalities)."""
         return self.head(patches), self.distances(self.describe(patches))
+
+
+class OutlineHead(nn.Module):
+    """Outlines `OUTLINES` on a grid that is `OUTLINE_CELLS` times finer than the patches."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.project = nn.Linear(width, hidden)
+        self.neighbours = nn.Conv2d(hidden, hidden, 3, padding=1, groups=hidden)
+        self.cells = nn.Linear(hidden, len(OUTLINES) * OUTLINE_CELLS**2)
+
+    def forward(self, patches: Patches) -> Tensor:
+        """Logits: (rows, outlines, side, side)."""
+        hidden = F.gelu(self.project(patches.square()))
+        hidden = hidden + F.gelu(self.neighbours(hidden.permute(0, 3, 1, 2))).permute(0, 2, 3, 1)
+        return F.pixel_shuffle(self.cells(hidden).permute(0, 3, 1, 2), OUTLINE_CELLS)
+
+
+class PictureHead(PatchHead):
+    """Tells how a picture is turned, and each of `TRAITS`."""
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__(width, hidden, TURNS + len(TRAITS))
+
+    def turns_and_traits(self, patches: Patches) -> tuple[Tensor, Tensor]:
+        """Logits of 0 to 3 quarter turns anticlockwise, (rows, 4), and of the traits, (rows, traits)."""
+        turns, traits = self(patches).split([TURNS, len(TRAITS)], 1)
+        return turns, traits

@@ -69,3 +69,15 @@ def language_loss(logits: Tensor, labels: Tensor) -> Tensor:
     targets = labels[:, 1:]
     losses = F.cross_entropy(logits[:, :-1].flatten(0, 1).float(), targets.flatten(), reduction="none")
     return masked_mean(losses, targets.flatten() != IGNORED)
+
+
+def outline_loss(logits: Tensor, masks: Tensor) -> Tensor:
+    """
+    Cross-entropy a cell, plus a soft Dice loss, without which a small lesion would count for next to nothing.
+
+    Needs masks, as the share of each cell that they cover: (rows, outlines, side, side), NaN where there is none.
+    """
+    known, logits, masks = ~masks[..., 0, 0].isnan(), logits.float().flatten(2), masks.nan_to_num().flatten(2)
+    entropy, chances = F.binary_cross_entropy_with_logits(logits, masks, reduction="none").mean(2), logits.sigmoid()
+    dice = 1 - (2 * (chances * masks).sum(2) + 2) / ((chances.square() + masks.square()).sum(2) + 2)
+    return masked_mean((10 * entropy + dice).where(known, 0).sum(1), known.any(1))

@@ -20,7 +20,7 @@ from .configuration_m3fm import M3FMConfig
 from .decisions import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
 from .decoder import M3FMDecoder
 from .errors import SCORES_ONLY, UnreadableImageError
-from .heads import FindingHead, InputGate, Patches, PatchHead, PatchMaps
+from .heads import FindingHead, InputGate, OutlineHead, Patches, PatchHead, PatchMaps, PictureHead
 from .losses import info_nce, language_loss
 from .precision import fp32_matmul_fallback
 
@@ -58,8 +58,8 @@ class M3FMPreTrainedModel(SelfContainedModel):
         super()._init_weights(module)
         for name, buffer in module.named_buffers(recurse=False):
             init.constant_(buffer, float(name.endswith("scale")))
-        if isinstance(module, PatchMaps):  # the transformer's small weights would leave it nearly linear
-            for layer in (module.project, module.position, module.neighbours, module.value_and_score):
+        if isinstance(module, PatchMaps | OutlineHead):  # the transformer's small weights would leave it nearly linear
+            for layer in (layer for name, layer in module.named_children() if name not in ("summary", "layout")):
                 init.normal_(layer.weight, std=(3 * layer.weight[0].numel()) ** -0.5)
         if isinstance(module, M3FMModel):
             init.constant_(module.logit_scale, math.log(1 / 0.07))
@@ -170,6 +170,9 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         modalities, findings = len(config.modalities), len(config.finding_names)
         self.gate = InputGate(self.m3fm.vision_width, config.head_size, modalities)
         self.image_head = FindingHead(self.m3fm.vision_width, config.head_size, modalities, config.finding_names)
+        if config.locates_findings:
+            self.outline_head = OutlineHead(self.m3fm.vision_width, config.head_size)
+            self.picture_head = PictureHead(self.m3fm.vision_width, config.head_size)
         self.embedding_head = nn.Linear(config.projection_dim, findings)
         self.joint_head = nn.Linear(2 * config.projection_dim, modalities * findings)
         self.register_buffer("calibration_scale", torch.ones(modalities, findings))

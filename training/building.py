@@ -13,7 +13,7 @@ from ..processing.image_processing_m3fm import M3FMImageProcessor
 from ..processing.lexicon import LESIONS, QUALIFIERS
 from ..processing.processing_m3fm import M3FMProcessor
 from .growth import grow_findings, resize_vocabulary
-from .pretrained import text_encoder_config, vision_backbone
+from .pretrained import fit_positions, text_encoder_config, vision_backbone
 from .recipe import Classifier, Recipe
 from .sources import column, equals
 from .text.vocabulary import byte_tokenizer
@@ -22,7 +22,7 @@ from .text.vocabulary import byte_tokenizer
 def findings_of(recipe: Recipe, rows: Dataset) -> dict[str, list[str]]:
     """By modality: the recipe's findings, or where it names none, the labels of the training rows."""
     findings = {}
-    for kind in sorted(pc.unique(column(rows, "modality")).to_pylist()):
+    for kind in sorted(set(pc.unique(column(rows, "modality")).to_pylist()) - {"other"}):
         labels = column(rows, "labels").filter(equals(rows, "modality", kind) & equals(rows, "split", "train"))
         findings[kind] = recipe.findings.get(kind) or sorted(pc.unique(pc.list_flatten(labels)).to_pylist())
     return findings
@@ -46,9 +46,12 @@ def new_model(recipe: Recipe, rows: Dataset) -> tuple[M3FMForReportGeneration, M
         raise ValueError(f"model.config: M3FMConfig has no setting '{min(unknown)}'")
     settings = finding_settings(recipe, findings_of(recipe, rows)) | spec.config
     settings["lang_token_ids"] = {lang: index for index, lang in enumerate(recipe.languages, 2)}
+    settings["locates_findings"] = any(stage.stage == "encoder" for stage in recipe.stages)
     normalisation: dict[str, Any] = {}
     if spec.backbone:
         backbone, normalisation = vision_backbone(spec.backbone, spec.backbone_layers)
+        if any(stage.stage == "encoder" for stage in recipe.stages):
+            fit_positions(backbone, settings.get("image_size", M3FMConfig.image_size))
         settings["vision_config"] = backbone.config
     if spec.text_encoder:
         settings["text_encoder_config"] = text_encoder_config(spec.text_encoder)

@@ -33,8 +33,12 @@ class StageContext:
     def __post_init__(self) -> None:
         self.training = equals(self.rows, "split", "train")
         self.lateral = has(self.rows, "images") & equals(self.rows, "view", "lateral")
-        self.imaged = has(self.rows, "images") & ~self.lateral
+        self.not_chest = has(self.rows, "images") & equals(self.rows, "modality", "other")
+        self.imaged = has(self.rows, "images") & ~self.lateral & ~self.not_chest
         self.repeats = np.array([source.repeat for source in self.recipe.sources])[column(self.rows, "source")]
+        for number, source in enumerate(self.recipe.sources):
+            for name, factor in source.repeat_with.items():
+                self.repeats[(column(self.rows, "source").to_numpy() == number) & has(self.rows, name)] *= factor
 
     def split(self, usable: np.ndarray, needs: str) -> tuple[np.ndarray, np.ndarray]:
         """The indices of the usable training rows and validation rows."""

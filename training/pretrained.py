@@ -74,3 +74,13 @@ def adopt_text_encoder(encoder: Any, tokenizer: M3FMTokenizer, name: str) -> Non
     rows = torch.stack([table[own].mean(0) if own else average for own in pieces])
     pretrained.set_input_embeddings(nn.Embedding.from_pretrained(rows))
     encoder.load_state_dict(pretrained.state_dict())
+
+
+@torch.no_grad()
+def fit_positions(backbone: Any, size: int) -> None:
+    """Resize DINOv2's table of positions once. It is made for 518 px, and would be resized in every forward pass."""
+    if backbone.config.model_type == "dinov2":
+        embeddings, config = backbone.embeddings, backbone.config
+        tokens = torch.zeros(1, (size // config.patch_size) ** 2 + 1, config.hidden_size)
+        embeddings.position_embeddings.data = embeddings.interpolate_pos_encoding(tokens, size, size).contiguous()
+        config.image_size = size

@@ -42,13 +42,22 @@ class Section(BaseModel):
 S = TypeVar("S", bound=Section)
 
 
+class SoftTargets(Section):
+    """Probabilities to train on, for the rows that have one of `labelled`, none of `unlabelled`, and all of `where`."""
+
+    targets: dict[str, Share]
+    labelled: list[str] = []
+    unlabelled: list[str] = []
+    where: dict[str, str] = {}
+
+
 class Source(Section):
     """A manifest, or with `layout` a public data set's folder."""
 
     path: str = "."
     layout: str | None = None
     options: dict[str, Any] = {}
-    modality: Modality | None = None
+    modality: Modality | Literal["other"] | None = None
     where: dict[str, str] = {}
     labelled: dict[str, bool] = {}
     views: Literal["first", "all"] = "first"
@@ -58,6 +67,8 @@ class Source(Section):
     assume_absent: list[str] = []
     predates: list[str] = []
     repeat: PositiveFloat = 1.0
+    repeat_with: dict[str, PositiveFloat] = {}
+    soft_targets: list[SoftTargets] = []
 
 
 class NewModel(Section):
@@ -103,6 +114,16 @@ class Classifier(ImageStage):
     layout_views: NonNegativeInt = 1
     cross_fit: Literal["ct"] | None = None
     folds: Annotated[int, Field(ge=2)] = 3
+
+
+class Encoder(TrainerStage):
+    stage: Literal["encoder"]
+    backbone_learning_rate: PositiveFloat = 1e-4
+    layer_decay: Annotated[float, Field(gt=0, le=1)] = 0.85
+    image_size: PositiveInt | None = None
+    painted: dict[Modality, Share] = {"ct": 0.5, "cxr": 0.15}
+    spoiled: Share = 0.1
+    compile: bool = False
 
 
 class Calibrate(Section):
@@ -160,7 +181,7 @@ class FineTune(ImageStage):
 
 
 Stage = Annotated[
-    Classifier | Calibrate | Labels | MultiMedCLIP | Margin | MultiMedLM | FineTune | Joint,
+    Encoder | Classifier | Calibrate | Labels | MultiMedCLIP | Margin | MultiMedLM | FineTune | Joint,
     Field(discriminator="stage"),
 ]
 
@@ -168,7 +189,7 @@ Stage = Annotated[
 class Recipe(Section):
     """See docs/training.md for each key."""
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     seed: NonNegativeInt = 0
     init: str | None = None
     model: NewModel = NewModel()
@@ -201,7 +222,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _scores_are_trained(self) -> Self:
-        if not self.init and not any(isinstance(stage, Classifier) for stage in self.stages):
+        if not self.init and not any(isinstance(stage, Classifier | Encoder) for stage in self.stages):
             raise ValueError("a new model needs a 'classifier' stage, or its scores would be random")
         return self
 

@@ -22,6 +22,7 @@ from .sources import fingerprint, load_sources
 from .stages.calibrate import calibrate
 from .stages.classifier import classifier
 from .stages.common import Figures
+from .stages.encoder import encoder
 from .stages.finetune import finetune
 from .stages.joint import joint
 from .stages.labels import labels
@@ -35,6 +36,7 @@ logger = logging.getLogger(__name__)
 RECORD = "training.json"
 WORK, SPENT = ".work", ".spent"
 STAGES: dict[str, Callable[[StageContext, Any, Path], Figures]] = {
+    "encoder": encoder,
     "classifier": classifier,
     "calibrate": calibrate,
     "labels": labels,

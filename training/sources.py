@@ -15,7 +15,7 @@ from datasets import Dataset
 from ..data.checks.faults import SPLITS
 from ..data.checks.manifest import cheap_faults
 from ..data.converters.registry import convert, draw_split
-from ..data.manifest.cells import UNPACKED
+from ..data.manifest.cells import MASK_COLUMN, UNPACKED
 from ..data.manifest.reader import read_manifest
 from ..data.manifest.store import BATCH, as_dataset, spill
 from .recipe import Recipe, Source
@@ -23,7 +23,7 @@ from .recipe import Recipe, Source
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
-COLUMNS = ("images", "labels", "absent", "boxes", "modality", "view", "patient", "split", "source")
+COLUMNS = ("images", "labels", "absent", "boxes", "modality", "view", "patient", "split", "source", "projection", "age")
 MOST_VALIDATION_ROWS = 10_000  # of one source
 
 
@@ -138,7 +138,9 @@ def _load(source: Source, number: int, recipe: Recipe, data: Path) -> Iterator[p
     for name in source.drop:
         rows = _put(rows, name, pa.nulls(len(rows), column(rows, name).type))
     names = [*COLUMNS, *(f"{start}_{lang}" for start in ("report", "translated") for lang in recipe.languages)]
-    table = rows.data.table.select([name for name in names if name in rows.column_names]).replace_schema_metadata()
+    names += [name for rule in source.soft_targets for name in rule.where]
+    kept_names = [name for name in rows.column_names if name in names or MASK_COLUMN.fullmatch(name)]
+    table = rows.data.table.select(kept_names).replace_schema_metadata()
     for start in range(0, len(table), BATCH):
         part = table.slice(start, BATCH).filter(kept[start : start + BATCH])
         yield _row_a_view(part) if source.views == "all" else part

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..configuration_m3fm import SIDES, M3FMConfig
 from ..processing.lexicon import FINDINGS, LANGUAGES, State, read_findings
-from .recipe import Recipe
+from .recipe import Recipe, SoftTargets
 from .sources import Row
 
 OTHER_SIDE = dict(zip(SIDES, SIDES[::-1], strict=True))
@@ -47,7 +47,8 @@ def known_findings(row: Row, config: M3FMConfig, recipe: Recipe) -> dict[str, bo
         if given := [known[name] for name in particulars if name in known and name in names]:
             assumed = set(recipe.sources[row["source"]].assume_absent)
             told = [name in known for name in particulars if name not in assumed]
-            if recipe.init:  # labels for a few of a model's lesions do not show that the lungs are clear
+            # Labels for a few of a model's lesions do not show that the lungs are clear.
+            if recipe.init or config.locates_findings:
                 told = [all(name in known for name in set(particulars) & set(names) - set(config.qualifiers))]
             if any(given) or any(told):
                 known.setdefault(general, any(given))
@@ -78,7 +79,19 @@ def training_targets(row: Row, config: M3FMConfig, recipe: Recipe) -> dict[str, 
     if targets.get("opacity"):
         assumed = set(recipe.sources[row["source"]].assume_absent) - set(row["absent"] or ())
         targets |= {name: DOUBT for name in assumed if row["split"] == "train" and targets.get(name) is False}
+    for rule in recipe.sources[row["source"]].soft_targets:
+        targets |= rule.targets if _applies(rule, row) else {}
+    if "abnormal" in config.findings[row["modality"]] and row["modality"] == "ct" and "opacity" in targets:
+        targets.setdefault("abnormal", max(targets["opacity"], targets.get("effusion", 0)))
+    if targets.get("opacity", 0) > 0 and not any(targets.get(side) for side in SIDES):
+        targets = {name: value for name, value in targets.items() if name not in SIDES}
     return targets
+
+
+def _applies(rule: SoftTargets, row: Row) -> bool:
+    labels = set(row["labels"])
+    named = not rule.labelled or not labels.isdisjoint(rule.labelled)
+    return named and labels.isdisjoint(rule.unlabelled) and all(row[key] == value for key, value in rule.where.items())
 
 
 def lung_targets(targets: Mapping[str, float], config: M3FMConfig) -> list[dict[str, float]]:

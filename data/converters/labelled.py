@@ -32,6 +32,7 @@ def nih(source: DatasetFolder) -> Iterator[Cells]:
             "boxes": boxes.get(name),
             "modality": "cxr",
             "view": "frontal",
+            "projection": row.get("view_position") or None,
             "patient": row["patient_id"],
             "split": ("test" if name in test else TRAIN_OR_VAL) if test else None,
             **details(sex=row.get("patient_gender", row.get("patient_sex")), age=row.get("patient_age")),
@@ -83,7 +84,9 @@ def covid_cxr(source: DatasetFolder) -> Iterator[Cells]:
                 "modality": "cxr",
                 "patient": row["patientid"],
                 **details(view=row["view"], sex=row.get("sex"), age=row.get("age")),
+                "projection": {"PA": "PA", "AP": "AP"}.get(row["view"][:2].upper()),
                 "diagnosis": row["finding"] or None,
+                **_masks(source, row["filename"], "lung", "heart"),
             }
 
 
@@ -131,3 +134,8 @@ def _challenge(source: DatasetFolder, label: str, boxes: dict[str, list[Cells]])
             "view": "frontal",
             "patient": name,
         }
+
+
+def _masks(source: DatasetFolder, image: str, *names: str) -> Cells:
+    """Masks lie anywhere in the folder, and are named as in `IMAGE.lung.png`."""
+    return {f"{name}_mask": next(iter(source.images(f"{stem(image)}.{name}.png")), None) for name in names}

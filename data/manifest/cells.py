@@ -26,6 +26,7 @@ UNPACKED = "m3fm-images-"
 
 # `report_id` and `report_no` number the reports; Indonesian and Norwegian are `ind` and `nor`.
 REPORT_COLUMN = re.compile(r"report_(?!(?:id|no|nr|num|uid|url|txt)$)[a-z]{2,3}")
+MASK_COLUMN = re.compile(r"\w+_mask")
 NO_LANGUAGE = frozenset({"report", "reports", "report_text"})
 ALIASES = {
     "images": (
@@ -192,6 +193,9 @@ def parse_row(cells: Cells, folder: Path) -> Cells:
     record = {}
     for name, value in zip(standard_names(tuple(cells)), cells.values(), strict=True):
         try:
+            if MASK_COLUMN.fullmatch(name):
+                record[name] = next(iter(image_paths(value, folder)), None)
+                continue
             record[name] = image_paths(value, folder) if name == "images" else PARSERS.get(name, text)(value)
         except ValueError as error:
             raise ValueError(f"'{name}' {error}") from None

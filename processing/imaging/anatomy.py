@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from .geometry import content_box
+from .geometry import Box, content_box
 from .hounsfield import without_padding
 from .masks import between, connected, dilate, drop_thin, erode
 
@@ -70,24 +70,25 @@ def _is_axial_chest(levels: np.ndarray, anatomy: Anatomy, box: tuple[slice, slic
     )
 
 
-def crop_to_body(grey: np.ndarray, known_slice: bool) -> np.ndarray:
-    """Cut away the table and the air around a CT slice. Any other picture comes back as it is."""
+def body_box(grey: np.ndarray, known_slice: bool) -> Box:
+    """What is left of a CT slice without the table and the air around it. Of any other picture, all."""
+    whole = 0, 0, grey.shape[1], grey.shape[0]
     if max(grey.shape) > LARGEST_SLICE and not known_slice:
-        return grey
+        return whole
     left, top, right, bottom = content_box(grey)
     content = grey[top:bottom, left:right]
     small = _shrink(content)
     low, high = np.percentile(small, (2, 95))
     if high <= low:
-        return grey
+        return whole
     levels = (small - low) / (high - low)
     anatomy = _segment(levels > 0.5)
     if not anatomy.body.any():
-        return grey
+        return whole
     reach = dilate(anatomy.body, 1)
     rows, columns = np.flatnonzero(reach.any(axis=1)), np.flatnonzero(reach.any(axis=0))
     box = slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
     if reach[box].size > CLOSE_ENOUGH * reach.size or not (known_slice or _is_axial_chest(levels, anatomy, box)):
-        return grey
+        return whole
     y, x = (slice(s.start * n // SIZE, -(-s.stop * n // SIZE)) for s, n in zip(box, content.shape, strict=True))
-    return content[y, x]
+    return left + x.start, top + y.start, left + x.stop, top + y.stop

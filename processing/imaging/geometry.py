@@ -35,7 +35,11 @@ def to_square(grey: np.ndarray, size: int) -> np.ndarray:
     """Trim flat margins, resize all the rest to `size` x `size`, and stretch the contrast to [0, 1]."""
     left, top, right, bottom = content_box(grey)
     content = Image.fromarray(np.ascontiguousarray(grey[top:bottom, left:right], dtype=np.float32))
-    square = np.asarray(content.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0))
+    return stretch(np.asarray(content.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)))
+
+
+def stretch(square: np.ndarray) -> np.ndarray:
+    """Spread all but the darkest and the brightest pixels over [0, 1]."""
     low, high = np.percentile(square, STRETCH_PERCENTILES)
     if high - low <= 1e-6 * max(abs(high), abs(low)):
         return np.zeros_like(square)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..imaging.anatomy import crop_to_body
+from ..imaging.anatomy import body_box
+from ..imaging.geometry import Box, content_box
 from ..imaging.hounsfield import lung_window
 from .dicom import DicomScan, is_dicom
 from .limits import NOT_FRONTAL, ImageReadError, check_file, reading
@@ -43,7 +44,19 @@ def open_scan(path: str) -> Iterator[Scan]:
 
 def to_grey(frame: Frame) -> np.ndarray:
     """Show a CT slice as the training figures do: in a lung window, and close to the body."""
-    return crop_to_body(lung_window(frame.values) if frame.is_hounsfield else frame.values, frame.is_hounsfield)
+    grey = lung_window(frame.values) if frame.is_hounsfield else frame.values
+    left, top, right, bottom = body_box(grey, frame.is_hounsfield)
+    return grey[top:bottom, left:right]
+
+
+def read_framed(path: str) -> tuple[np.ndarray, Box]:
+    """A file's whole first image, and the box in it that the model reads. Masks and boxes are cut to match."""
+    with open_scan(path) as scan:
+        frame = scan.read(0)
+    grey = lung_window(frame.values) if frame.is_hounsfield else frame.values
+    left, top, right, bottom = body_box(grey, frame.is_hounsfield)
+    inner = content_box(grey[top:bottom, left:right])
+    return grey, (left + inner[0], top + inner[1], left + inner[2], top + inner[3])
 
 
 def read_grey(source: Any, laterals: bool = False) -> np.ndarray:

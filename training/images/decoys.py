@@ -132,7 +132,7 @@ def _noise(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 MAKERS = {
     "ct": (_abdomen, _abdomen, _abdomen, _collage, _collage, _head, _scene, _photograph),
-    "cxr": (_limb, _turned, _scene, _photograph, _noise),
+    "cxr": (_limb, _limb, _scene, _photograph, _noise),
 }
 
 

@@ -1,0 +1,54 @@
+"""What the model decides about a study. Reports, records and the page are all made from this, and decide nothing."""
+
+from dataclasses import dataclass, field
+
+CERTAINTIES = ("present", "possible")
+SIDES = ("left", "right", "both")
+ZONES = ("upper", "middle", "lower")
+PRIORITIES = ("urgent", "abnormal", "review", "normal")
+
+Box = tuple[float, float, float, float]  # x, y, width and height, as shares of an image
+
+
+@dataclass(frozen=True)
+class Observation:
+    """
+    One finding in one place. What is not known, or was not validated, is None.
+
+    Args:
+        finding: A name in the catalogue.
+        certainty: One of `CERTAINTIES`.
+        side: One of `SIDES`: the patient's.
+        zone: One of `ZONES`: the third of the lung's height.
+        size_mm: The longest diameter.
+        qualifiers: Names of the catalogue's kind `qualifier` that describe it, such as `patchy`.
+        view: The index of the study's image that shows it best.
+        box: Where it is in the square that the model read of that image.
+    """
+
+    finding: str
+    certainty: str = "present"
+    side: str | None = None
+    zone: str | None = None
+    size_mm: int | None = None
+    qualifiers: tuple[str, ...] = ()
+    view: int = 0
+    box: Box | None = None
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """
+    Args:
+        modality: `cxr` or `ct`.
+        priority: One of `PRIORITIES`. `review` means that nothing is stated, but the study cannot be cleared.
+        observations: The most important first.
+        ruled_out: The findings that a report denies. With `opacity`, it calls the lungs clear.
+        measurements: `cardiothoracic_ratio` or `lung_involvement`, where they could be measured.
+    """
+
+    modality: str
+    priority: str
+    observations: tuple[Observation, ...] = ()
+    ruled_out: tuple[str, ...] = ()
+    measurements: dict[str, float] = field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""What the encoder stage learns from: examples, painted lesions and distortions."""
