@@ -1,15 +1,29 @@
 """From an image in any form to the model's input."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from transformers import BaseImageProcessor, BatchFeature
 
-from m3fm.processing.imaging.geometry import to_square
-from m3fm.processing.io.images import read_grey
+from m3fm.processing.imaging.geometry import ShareBox, as_shares, content_box, square_of
+from m3fm.processing.io.images import read_image
+from m3fm.processing.io.info import ImageInfo
 
 from .self_contained import SelfContainedProcessor
+
+
+class Prepared(NamedTuple):
+    """
+    Attributes:
+        square: (size, size), in [0, 1].
+        box: What the square shows: x, y, width and height, as shares of the view's `grey`.
+        info: The square's row of `image_info`: width_mm, height_mm, position_mm, ap and sides, with NaN for unknown.
+    """
+
+    square: np.ndarray
+    box: ShareBox
+    info: list[float]
 
 
 class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
@@ -37,9 +51,16 @@ class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
         self.image_size, self.image_mean, self.image_std = image_size, list(image_mean), list(image_std)
         self.laterals = laterals
 
+    def prepare(self, image: Any) -> Prepared:
+        """The square of an image in any form, or of a study's `View`, which is already read."""
+        view = image if isinstance(getattr(image, "info", None), ImageInfo) else read_image(image, self.laterals)
+        content = content_box(view.grey)
+        box = as_shares(content, view.grey.shape)
+        return Prepared(square_of(view.grey, content, self.image_size), box, view.info.cropped(box).row())
+
     def square(self, image: Any) -> np.ndarray:
         """(size, size), in [0, 1]."""
-        return to_square(read_grey(image, self.laterals), self.image_size)
+        return self.prepare(image).square
 
     def pixel_values(self, squares: np.ndarray) -> np.ndarray:
         """(rows, size, size) to (rows, 3, size, size), normalised."""
@@ -49,14 +70,19 @@ class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
     def preprocess(self, images: Any, return_tensors: str | None = None, **kwargs: Any) -> BatchFeature:
         """
         `images` is one image or a list. An item that is itself a list holds the views of one study; the result
-        then has `study_sizes` too, for `generate`.
+        then has `study_sizes` too, for `generate`. If any image's tags give a size, a place, a view or the sides,
+        it has `image_info`, with a row for each image.
         """
         is_batch = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
         items = list(images) if is_batch else [images]
         studies = [item if isinstance(item, list | tuple) else [item] for item in items]
         if not studies or not all(len(study) for study in studies):
             raise ValueError("there is no image to read: the list, or one of its studies, is empty")
-        data = {"pixel_values": self.pixel_values(np.stack([self.square(view) for study in studies for view in study]))}
+        prepared = [self.prepare(view) for study in studies for view in study]
+        data = {"pixel_values": self.pixel_values(np.stack([view.square for view in prepared]))}
+        info = np.array([view.info for view in prepared], np.float32)
+        if not np.isnan(info).all():
+            data["image_info"] = info
         if any(isinstance(item, list | tuple) for item in items):
             data["study_sizes"] = np.array([len(study) for study in studies])
         return BatchFeature(data, tensor_type=return_tensors)

@@ -9,7 +9,7 @@ from scipy.fft import dctn
 from tqdm import tqdm
 
 from ...processing.imaging.geometry import to_square
-from ...processing.io.images import ImageReadError, open_scan, to_grey
+from ...processing.io.images import ImageReadError, open_scan, show
 from .faults import SPLITS, Fault, cells, fault
 
 SIDE, FREQUENCIES, COARSEST = 64, 20, 4
@@ -33,7 +33,7 @@ def image_faults(dataset: Dataset) -> list[Fault]:
         for path in filter(os.path.exists, paths):
             try:
                 with open_scan(path) as scan:
-                    grey = to_grey(scan.read(scan.frames // 2))
+                    grey = show(scan.read(scan.frames // 2)).grey
             except ImageReadError:
                 unreadable.append(row)
             else:

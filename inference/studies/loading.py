@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import NamedTuple, NoReturn
 
 from ...processing.imaging.anatomy import lung_share
-from ...processing.io.images import open_scan, to_grey
+from ...processing.io.images import open_scan, show
 from ...processing.io.limits import NOT_A_CHEST, ImageReadError
 from ...processing.io.scan import Frame, Scan
 from .study import Study, View
@@ -108,7 +108,8 @@ def _load(parts: Sequence[Part], is_volume: bool, warnings: list[str]) -> Iterat
         wanted = lung_range(len(parts), reader.share) if is_volume else range(len(parts))
         for index in wanted:
             if frame := reader.frame(index):
-                yield View(parts[index].name, to_grey(frame))
+                grey, info, framing = show(frame)
+                yield View(parts[index].name, grey, parts[index].path, info, framing)
 
     faults = reader.faults
     if len(faults) == len(parts):

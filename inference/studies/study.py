@@ -2,16 +2,50 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+
+from ...processing.imaging.geometry import ShareBox
+from ...processing.io.images import Framing, read_image
+from ...processing.io.info import ImageInfo
 
 
 @dataclass
 class View:
-    """One radiograph or slice: a 2-D grey array, dense tissue bright, the patient's right on the left."""
+    """
+    One radiograph or slice.
+
+    Attributes:
+        grey: What the model reads: 2-D, dense tissue bright, the patient's right on the left, cropped to the body.
+        file: The user's path, such as `a.dcm` or `export.zip/IM1`. Default: `name`.
+        info: What the tags say of `grey`.
+        framing: Where `grey` was cut from. Without it, `grey` is the whole picture.
+    """
 
     name: str
     grey: np.ndarray
+    file: str = ""
+    info: ImageInfo = field(default_factory=ImageInfo)
+    framing: Framing | None = None
+
+    def __post_init__(self) -> None:
+        self.file = self.file or self.name
+
+    @classmethod
+    def read(cls, name: str, source: Any, laterals: bool = False) -> "View":
+        """The view of anything that `read_image` takes."""
+        grey, info, framing = read_image(source, laterals)
+        return cls(name, grey, name, info, framing)
+
+    @property
+    def picture(self) -> np.ndarray:
+        """The whole grey image, lying as the user gave it."""
+        return self.framing.turn.undo(self.framing.whole) if self.framing else self.grey
+
+    def to_picture(self, box: ShareBox) -> ShareBox:
+        """From x, y, width and height in shares of `grey` to the same in shares of `picture`."""
+        return self.framing.to_picture(box) if self.framing else box
 
 
 @dataclass

@@ -1,11 +1,12 @@
 """Find the body and the lungs on an axial CT slice."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from .geometry import Box, content_box
+from .geometry import Box, Turn, content_box
 from .hounsfield import without_padding
 from .masks import between, connected, dilate, drop_thin, erode
 
@@ -14,6 +15,7 @@ TABLE_RADIUS = 2  # a table's shell, a blanket or a letter is thinner than twice
 AIRWAY_RADIUS = 2  # eroding by this leaves next to nothing of the trachea
 TISSUE_ABOVE = -300  # Hounsfield units; ground glass is below it
 PARENCHYMA_ABOVE = -930  # free air and foam are below it
+BONE_ABOVE = 200
 CLOSE_ENOUGH = 0.9  # a slice whose body's box fills this share of it is left as it is
 LARGEST_SLICE = 2048
 
@@ -52,6 +54,17 @@ def lung_share(units: np.ndarray) -> float:
     body, lungs = _segment(~air)
     lungs = lungs | (air & between(body) & (small > PARENCHYMA_ABOVE))  # lung that a narrow field cuts open
     return float(erode(lungs, AIRWAY_RADIUS).sum() / max((body | lungs).sum(), 1))
+
+
+def spine_down(slices: Sequence[np.ndarray]) -> Turn | None:
+    """The turn that brings the back, where most bone is, to the bottom. None if the slices show no bone."""
+    bone, tissue = (np.argwhere(np.stack(slices) > level)[:, 1:] for level in (BONE_ABOVE, TISSUE_ABOVE))
+    if not len(bone):
+        return None
+    down, across = bone.mean(axis=0) - tissue.mean(axis=0)
+    if abs(down) >= abs(across):
+        return Turn.upright("L", "P") if down > 0 else Turn.upright("R", "A")
+    return Turn.upright("P", "L") if across > 0 else Turn.upright("A", "R")
 
 
 def _is_axial_chest(levels: np.ndarray, anatomy: Anatomy, box: tuple[slice, slice]) -> bool:

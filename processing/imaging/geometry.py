@@ -1,5 +1,7 @@
 """Bring a grey image of any size and depth to the square that the model reads."""
 
+from typing import NamedTuple
+
 import numpy as np
 from PIL import Image
 
@@ -9,7 +11,52 @@ MARGIN_TOLERANCES = (0.0, 0.02)
 STRETCH_PERCENTILES = (0.5, 99.5)
 SMALLEST_CONTENT = 8
 
-Box = tuple[int, int, int, int]
+Box = tuple[int, int, int, int]  # left, top, right and bottom, in pixels
+ShareBox = tuple[float, float, float, float]  # x, y, width and height, as shares of an image
+
+
+def as_shares(box: Box, shape: tuple[int, ...]) -> ShareBox:
+    (left, top, right, bottom), (rows, columns) = box, shape
+    return left / columns, top / rows, (right - left) / columns, (bottom - top) / rows
+
+
+def within(inner: ShareBox, outer: ShareBox) -> ShareBox:
+    """`inner`, which is in shares of the box `outer`, in shares of the image that holds `outer`."""
+    x, y, width, height = outer
+    return x + inner[0] * width, y + inner[1] * height, inner[2] * width, inner[3] * height
+
+
+class Turn(NamedTuple):
+    """What sets a stored image upright: first a transposition, then flips."""
+
+    transpose: bool = False
+    flip_down: bool = False
+    flip_across: bool = False
+
+    @classmethod
+    def upright(cls, across: str, down: str) -> "Turn":
+        """
+        Puts the patient's right on the left, and the head or the front at the top.
+
+        `across` and `down` are where the rows and columns lead now: Left, Right, Anterior, Posterior, Head or Feet.
+        """
+        if transpose := down in ("L", "R"):
+            across, down = down, across
+        return cls(transpose, down in ("A", "H"), across == "R")
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return self._flipped(values.T if self.transpose else values)
+
+    def undo(self, values: np.ndarray) -> np.ndarray:
+        return self._flipped(values).T if self.transpose else self._flipped(values)
+
+    def undo_box(self, box: ShareBox) -> ShareBox:
+        x, y, width, height = box
+        x, y = 1 - x - width if self.flip_across else x, 1 - y - height if self.flip_down else y
+        return (y, x, height, width) if self.transpose else (x, y, width, height)
+
+    def _flipped(self, values: np.ndarray) -> np.ndarray:
+        return values[:: -1 if self.flip_down else 1, :: -1 if self.flip_across else 1]
 
 
 def content_box(grey: np.ndarray) -> Box:
@@ -33,7 +80,12 @@ def content_box(grey: np.ndarray) -> Box:
 
 def to_square(grey: np.ndarray, size: int) -> np.ndarray:
     """Trim flat margins, resize all the rest to `size` x `size`, and stretch the contrast to [0, 1]."""
-    left, top, right, bottom = content_box(grey)
+    return square_of(grey, content_box(grey), size)
+
+
+def square_of(grey: np.ndarray, box: Box, size: int) -> np.ndarray:
+    """What lies in the box, resized to `size` x `size`, with its contrast stretched to [0, 1]."""
+    left, top, right, bottom = box
     content = Image.fromarray(np.ascontiguousarray(grey[top:bottom, left:right], dtype=np.float32))
     return stretch(np.asarray(content.resize((size, size), Image.Resampling.BICUBIC, reducing_gap=3.0)))
 

@@ -7,11 +7,12 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..imaging.geometry import Turn
 from .decompression import decompress
-from .dicom_tags import directions, is_ct, is_lateral, refusal
+from .dicom_tags import directions, image_info, is_ct, is_lateral, refusal
 from .dicom_values import to_frame
 from .limits import MAX_INFLATED_BYTES, MAX_PACKED_BYTES, ImageReadError, check_limit, check_shape, optional
-from .scan import Frame, Scan, upright
+from .scan import Frame, Scan
 
 DEFLATED = b"1.2.840.10008.1.2.1.99"
 PIXEL_KEYWORDS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelData"}
@@ -74,8 +75,11 @@ class DicomScan(Scan):
         self._start = self._file.tell()
 
     def _decode(self, index: int) -> Frame:
-        values, is_hounsfield = to_frame(self._stored(index), self.header, index)
-        return Frame(upright(values, *directions(self.header, index) or ("L", "F")), is_hounsfield)
+        frame = to_frame(self._stored(index), self.header, index)
+        turn, info = Turn.upright(*directions(self.header, index) or ("L", "F")), image_info(self.header, index)
+        if turn.transpose:
+            info = info._replace(width_mm=info.height_mm, height_mm=info.width_mm)
+        return Frame(turn.apply(frame.values), frame.is_hounsfield, info, turn)
 
     def _stored(self, index: int) -> np.ndarray:
         pydicom = optional("pydicom")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .info import ImageInfo
 from .limits import NOT_A_CHEST
 
 OTHER_MODALITIES = {"MR", "US", "PT", "NM", "MG", "XA", "RF", "ES", "IO", "PX", "OP", "OCT", "SM", "XC", "GM", "BMD"}
@@ -21,6 +22,11 @@ FRONTAL = re.compile(r"(?<![A-Z])(AP|PA|FRONTAL|DECUB\w*)(?![A-Z])|正")
 DOSE_PAGE = re.compile(r"DOSE[ _]?(REPORT|INFO|RECORD|SUMMARY)|PATIENT PROTOCOL|CT_SOM\d PROT|剂量报告")
 SCOUT = re.compile(r"LOCALIZER|SCOUT|TOPOGRAM|SURVIEW|SCANOGRAM|定位像")
 DIRECTIONS = ("RL", "AP", "FH")  # where each of the patient's axes leads, backwards and forwards
+PROJECTION = re.compile(r"(?<![A-Z])(AP|PA)(?![A-Z])")
+# The longer side of a whole image, in millimetres. Outside these, it was resized and kept its old spacing.
+FILM_MM, SLICE_MM = (240, 600), (100, 800)
+YEARS_IN = {"D": 1 / 365, "W": 1 / 52, "M": 1 / 12, "Y": 1, "": 1}
+ADULT_FROM = 18
 
 
 def text(header: Any, *keywords: str) -> str:
@@ -86,6 +92,46 @@ def is_lateral(header: Any) -> bool:
         if FRONTAL.search(words) and not LATERAL.search(words):
             return False
     return bool(set(directions(header) or ()) & {"A", "P"})
+
+
+def _size_mm(header: Any, index: int) -> tuple[float, float] | tuple[None, None]:
+    """The stored image's width and height, if a spacing gives a size that a chest image can have."""
+    least, most = SLICE_MM if is_ct(header) else FILM_MM
+    measures = frame_tags(header, index, "PixelMeasuresSequence")
+    for spacing in (numbers(measures.get("PixelSpacing")), numbers(header.get("ImagerPixelSpacing"))):
+        is_placeholder = spacing == [1, 1] and not is_ct(header)
+        if len(spacing) == 2 and min(spacing) > 0 and not is_placeholder:
+            size = spacing[1] * header.Columns, spacing[0] * header.Rows
+            if least <= max(size) <= most:
+                return size
+    return None, None
+
+
+def _is_ap(header: Any) -> bool | None:
+    for keyword in ("ViewPosition", "SeriesDescription"):
+        if len(named := set(PROJECTION.findall(text(header, keyword)))) == 1:
+            return named == {"AP"}
+    return None
+
+
+def age_in_years(header: Any) -> float | None:
+    """None also for an age of zero years, which anonymisers write."""
+    found = re.fullmatch(r"(\d+) ?([DWMY]?)", text(header, "PatientAge"))
+    if not found or (int(found[1]) == 0 and found[2] != "D"):
+        return None
+    return int(found[1]) * YEARS_IN[found[2]]
+
+
+def image_info(header: Any, index: int) -> ImageInfo:
+    """Of a frame as it is stored."""
+    level, age = height(header, index) if is_ct(header) else None, age_in_years(header)
+    return ImageInfo(
+        *_size_mm(header, index),
+        position_mm=None if level is None else -level,
+        ap=None if is_ct(header) else _is_ap(header),
+        sides=True if directions(header, index) else None,
+        child=True if age is not None and age < ADULT_FROM else None,
+    )
 
 
 def ancillary_kind(header: Any) -> str | None:

@@ -4,21 +4,22 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from ..imaging.anatomy import body_box
-from ..imaging.geometry import Box, content_box
+from ..imaging.geometry import Box, ShareBox, Turn, as_shares, content_box, within
 from ..imaging.hounsfield import lung_window
 from .dicom import DicomScan, is_dicom
+from .info import ImageInfo
 from .limits import NOT_FRONTAL, ImageReadError, check_file, reading
 from .nifti import NiftiScan, nifti_version
 from .raster import RasterScan, array_frame, image_frame
 from .scan import Frame, Scan
 
-__all__ = ["HEAD_BYTES", "ImageReadError", "open_scan", "read_grey", "to_grey"]
+__all__ = ["HEAD_BYTES", "ImageReadError", "open_scan", "read_grey", "read_image", "show"]
 
 HEAD_BYTES = 4096
 
@@ -42,25 +43,49 @@ def open_scan(path: str) -> Iterator[Scan]:
         yield scan
 
 
-def to_grey(frame: Frame) -> np.ndarray:
+class Framing(NamedTuple):
+    """A whole upright image, the part of it that is read, and the turn that made it upright."""
+
+    whole: np.ndarray
+    crop: Box
+    turn: Turn
+
+    def to_picture(self, box: ShareBox) -> ShareBox:
+        """From shares of the crop to shares of the image as its user sees it."""
+        return self.turn.undo_box(within(box, as_shares(self.crop, self.whole.shape)))
+
+
+class GreyImage(NamedTuple):
+    """The part of an image that the model reads, what the tags say of that part, and where it was cut from."""
+
+    grey: np.ndarray
+    info: ImageInfo
+    framing: Framing
+
+
+def show(frame: Frame) -> GreyImage:
     """Show a CT slice as the training figures do: in a lung window, and close to the body."""
-    grey = lung_window(frame.values) if frame.is_hounsfield else frame.values
-    left, top, right, bottom = body_box(grey, frame.is_hounsfield)
-    return grey[top:bottom, left:right]
+    whole = lung_window(frame.values) if frame.is_hounsfield else frame.values
+    left, top, right, bottom = crop = body_box(whole, frame.is_hounsfield)
+    info = frame.info.cropped(as_shares(crop, whole.shape))
+    return GreyImage(whole[top:bottom, left:right], info, Framing(whole, crop, frame.turn))
 
 
 def read_framed(path: str) -> tuple[np.ndarray, Box]:
     """A file's whole first image, and the box in it that the model reads. Masks and boxes are cut to match."""
     with open_scan(path) as scan:
-        frame = scan.read(0)
-    grey = lung_window(frame.values) if frame.is_hounsfield else frame.values
-    left, top, right, bottom = body_box(grey, frame.is_hounsfield)
-    inner = content_box(grey[top:bottom, left:right])
-    return grey, (left + inner[0], top + inner[1], left + inner[2], top + inner[3])
+        image = show(scan.read(0))
+    (left, top, _, _), inner = image.framing.crop, content_box(image.grey)
+    return image.framing.whole, (left + inner[0], top + inner[1], left + inner[2], top + inner[3])
 
 
 def read_grey(source: Any, laterals: bool = False) -> np.ndarray:
-    """One image as a 2-D array of any real type, with dense tissue bright and the patient's right on the left.
+    """One image as a 2-D array of any real type, with dense tissue bright and the patient's right on the left."""
+    return read_image(source, laterals).grey
+
+
+def read_image(source: Any, laterals: bool = False) -> GreyImage:
+    """One image, upright and in grey, with what its tags say.
 
     Args:
         source: the path of a plain image, a DICOM file or a NIfTI slice; a PIL image; or an array or tensor shaped
@@ -77,10 +102,10 @@ def read_grey(source: Any, laterals: bool = False) -> np.ndarray:
             if scan.frames > 1:
                 advice = "`m3fm report` and `m3fm.inference.studies.discovery.find_studies` read it as one study"
                 raise ImageReadError(f"it holds {scan.frames} frames, not one image: {advice}", scan.path)
-            return to_grey(scan.read(0))
+            return show(scan.read(0))
     if isinstance(source, Image.Image):
         with reading(getattr(source, "filename", None)):
-            return to_grey(image_frame(source))
+            return show(image_frame(source))
     if not hasattr(source, "__array__"):
         raise ImageReadError(f"an image is a path, a PIL image, an array or a tensor, not {type(source).__name__}")
-    return to_grey(array_frame(source))
+    return show(array_frame(source))

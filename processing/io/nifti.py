@@ -9,13 +9,17 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from ..imaging.anatomy import spine_down
+from ..imaging.geometry import Turn
 from ..imaging.hounsfield import looks_like_hounsfield
+from .info import ImageInfo
 from .limits import MAX_FILE_BYTES, NOT_A_CHEST, ImageReadError, check_limit, check_shape, optional
-from .scan import Frame, Scan, upright
+from .scan import Frame, Scan
 
 GZIP = b"\x1f\x8b"
 SLAB_VOXELS = 2**23  # slices that lie across the file's order are read this many voxels at a time
 LETTERS = (("R", "L"), ("A", "P"), ("H", "F"))  # where NIfTI's axes lead, forwards and backwards
+MM_IN_UNIT = {1: 1000.0, 3: 0.001}  # by NIfTI's codes for metres and micrometres
 
 
 def nifti_version(head: bytes) -> int | None:
@@ -23,6 +27,27 @@ def nifti_version(head: bytes) -> int | None:
         with suppress(zlib.error):
             head = zlib.decompressobj(wbits=31).decompress(head, 352)
     return 1 if head[344:348] == b"n+1\0" else 2 if head[4:8] == b"n+2\0" else None
+
+
+def _geometry(header: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, bool | None, bool]:
+    """The affine to read by, in millimetres; whether it fixes left and right; and whether its scale is real."""
+    if header["pixdim"][0] not in (-1, 1):  # the standard says to take a qfac of 0 as 1
+        header["pixdim"][0] = 1
+    header["pixdim"][1:4] = [abs(step) or 1 for step in header["pixdim"][1:4]]
+    affine = header.get_best_affine()
+    steps = np.linalg.norm(affine[:3, :3], axis=0)
+    is_stated = bool(header["sform_code"] or header["qform_code"])
+    has_scale = not np.allclose(steps, 1) or (is_stated and bool(affine[:3, 3].any()))
+    to_mm = np.diag([MM_IN_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)] * 3 + [1.0])
+    if is_stated and not np.allclose(affine, np.eye(4)):
+        return to_mm @ affine, True if has_scale else None, has_scale
+
+    # An array was saved without its geometry. Its slices lie along the axis that leaves them square.
+    through = next((axis for axis in (2, 0, 1) if len({*shape[:axis], *shape[axis + 1 :]}) == 1), 2)
+    across, down = {2: (0, 1), 1: (0, 2), 0: (2, 1)}[through]
+    assumed = np.diag([0, 0, 0, 1.0])
+    assumed[0, across], assumed[1, down], assumed[2, through] = steps[[across, down, through]]
+    return to_mm @ assumed, False, has_scale
 
 
 class NiftiScan(Scan):
@@ -38,14 +63,15 @@ class NiftiScan(Scan):
         if math.prod(shape[3:]) > 1 or header.get_data_dtype().kind not in "iuf":
             raise ImageReadError("only a single volume of real numbers is read, not a time series or colour")
         self._shape = shape[:3]
-        if not (header["sform_code"] or header["qform_code"]):
-            self.caveats = ("The volume states no orientation, so left and right are assumed.",)
-        axes = nibabel.io_orientation(header.get_best_affine())
+        self._affine, self._sides, self._has_scale = _geometry(header, self._shape)
+        if self._sides is False:
+            self.caveats = ("The volume states no real orientation, so left and right are unknown.",)
+        axes = nibabel.io_orientation(self._affine)
         letters = [LETTERS[int(axis)][int(sign < 0)] for axis, sign in axes]
         self._axis = self._shape.index(1) if 1 in self._shape else int(axes[:, 0].argmax())
         self.frames = self._shape[self._axis]
         self._through = letters.pop(self._axis)
-        self._across, self._down = letters
+        self._turn = Turn.upright(*letters)
         self.from_head = self._through == "F"
         columns, rows = (length for axis, length in enumerate(self._shape) if axis != self._axis)
         check_shape(rows, columns, self.frames)
@@ -72,14 +98,25 @@ class NiftiScan(Scan):
         if self._slab is None or self._slab[0] != start:
             where = (*[slice(None)] * self._axis, slice(start, start + self._per_slab))
             self._slab = start, np.moveaxis(self._voxels[where], self._axis, 0).astype(np.float32)
-        return upright(self._slab[1][index - start].T, self._across, self._down)
+        return self._turn.apply(self._slab[1][index - start].T)
+
+    def _info(self, index: int) -> ImageInfo:
+        if not self._has_scale:
+            return ImageInfo(sides=self._sides)
+        lengths = np.linalg.norm(self._affine[:3, :3], axis=0) * self._shape
+        width, height = np.delete(lengths, self._axis)[:: -1 if self._turn.transpose else 1].tolist()
+        centre = [index if axis == self._axis else (length - 1) / 2 for axis, length in enumerate(self._shape)]
+        position = -float(self._affine[2] @ [*centre, 1]) if self._is_hounsfield else None
+        return ImageInfo(width, height, position, sides=self._sides)
 
     def _decode(self, index: int) -> Frame:
         if self._voxels is None:
             self._voxels = self._open_voxels()
         if self._is_hounsfield is None:
-            probes = {self.frames * quarter // 4 for quarter in (1, 2, 3)}
-            self._is_hounsfield = any(looks_like_hounsfield(self._slice(probe)) for probe in probes)
+            probes = [self._slice(self.frames * quarter // 4) for quarter in (1, 2, 3)]
+            self._is_hounsfield = any(map(looks_like_hounsfield, probes))
+            if self._is_hounsfield and self._sides is False:
+                self._turn = spine_down([self._turn.undo(probe) for probe in probes]) or self._turn
         if self._through in "LR" or (self._is_hounsfield and self._through in "AP"):
             raise ImageReadError(f"{NOT_A_CHEST}: a single sagittal or coronal slice")
-        return Frame(self._slice(index), self._is_hounsfield)
+        return Frame(self._slice(index), self._is_hounsfield, self._info(index))

@@ -5,14 +5,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..imaging.geometry import Turn
+from .info import ImageInfo
 from .limits import ImageReadError, reading
 
 
 class Frame(NamedTuple):
-    """A 2-D array, either of Hounsfield units or of grey levels with dense tissue bright."""
+    """
+    An upright 2-D array, either of Hounsfield units or of grey levels with dense tissue bright.
+
+    `turn` made it upright, from the image as its user sees it.
+    """
 
     values: np.ndarray
     is_hounsfield: bool
+    info: ImageInfo = ImageInfo()
+    turn: Turn = Turn()
 
 
 class Scan(ABC):
@@ -36,13 +44,3 @@ class Scan(ABC):
 def check_finite(values: np.ndarray) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
         raise ImageReadError("the image holds NaN or infinite values")
-
-
-def upright(values: np.ndarray, across: str, down: str) -> np.ndarray:
-    """Put the patient's right on the left, and the head or the front at the top.
-
-    `across` and `down` are where the rows and columns lead now: Left, Right, Anterior, Posterior, Head or Feet.
-    """
-    if down in ("L", "R"):
-        values, across, down = values.T, down, across
-    return values[:: -1 if down in ("A", "H") else 1, :: -1 if across == "R" else 1]
