@@ -202,7 +202,9 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             return self.read_patches(patches)
 
     @torch.no_grad()
-    def read(self, pixel_values: Tensor, study_sizes: Tensor | Sequence[int] | None = None) -> M3FMReading:
+    def read(
+        self, pixel_values: Tensor, study_sizes: Tensor | Sequence[int] | None = None, image_info: Tensor | None = None
+    ) -> M3FMReading:
         """
         Encode once, for any number of languages and the classifier. One row a study.
 
@@ -241,14 +243,18 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         return M3FMReading(reading.embeds, logits, reading.modality, reading.readable)
 
     def classify(
-        self, pixel_values: Tensor, study_sizes: Tensor | None = None, with_report: bool = False
+        self,
+        pixel_values: Tensor,
+        study_sizes: Tensor | None = None,
+        with_report: bool = False,
+        image_info: Tensor | None = None,
     ) -> list[dict[str, float]]:
         """Disease probabilities, one dictionary a study: from the image alone, or joined with its generated report."""
-        reading = self.read(pixel_values, study_sizes)
+        reading = self.read(pixel_values, study_sizes, image_info)
         return self.scores(self.with_report(reading) if with_report else reading)
 
     @torch.no_grad()
-    def heat_maps(self, pixel_values: Tensor) -> list[dict[str, Tensor]]:
+    def heat_maps(self, pixel_values: Tensor, image_info: Tensor | None = None) -> list[dict[str, Tensor]]:
         """Where each finding's head looked, by image: square maps that sum to 1, over the processed image."""
         patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
         reading, config = self.read_patches(patches), self.config
@@ -302,6 +308,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         lang: str | Sequence[str] | None = None,
         *,
         study_sizes: Tensor | Sequence[int] | None = None,
+        image_info: Tensor | None = None,
         reading: M3FMReading | None = None,
         memory: Tensor | None = None,
         **kwargs: Any,
@@ -327,7 +334,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             if reading is None:
                 if pixel_values is None:
                     raise ValueError("give pixel_values, or a reading")
-                reading = self.read(pixel_values, study_sizes)
+                reading = self.read(pixel_values, study_sizes, image_info)
             _refuse_unreadable(reading)
             memory = self._memory_of(reading)
         if len(starts) not in (1, len(memory)):
