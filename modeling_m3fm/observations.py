@@ -22,6 +22,8 @@ class Observation:
         zone: One of `ZONES`: the third of the lung's height.
         size_mm: The longest diameter.
         qualifiers: Names of the catalogue's kind `qualifier` that describe it, such as `patchy`.
+        definite_shadow: For a `possible` lung finding, that an opacity is certainly there, and only its name is not.
+            It is written as "There is an opacity in …, which may represent …".
         view: The index of the study's image that shows it best.
         box: Where it is in the square that the model read of that image.
     """
@@ -34,6 +36,7 @@ class Observation:
     qualifiers: tuple[str, ...] = ()
     view: int = 0
     box: Box | None = None
+    definite_shadow: bool = False
 
 
 @dataclass(frozen=True)

@@ -180,6 +180,8 @@ def encoder(run: StageContext, stage: Encoder, folder: Path) -> Figures:
         if not name.startswith("layout.")
     ]
     backbone = model.m3fm.vision_model
+    if model.device.type == "cpu":  # where the fused attention's backward pass takes four times as long in bf16
+        backbone.set_attn_implementation("eager")
     if stage.compile:
         for block in max((part for part in backbone.modules() if isinstance(part, nn.ModuleList)), key=len):
             block.compile(dynamic=False)
