@@ -4,8 +4,9 @@
 True
 """
 
+from ...states import State
+from ..catalogue import LESIONS, QUALIFIERS
 from .chinese import MEDICAL_WORDS_ZH
-from .clause import LESIONS, QUALIFIERS, State
 from .context import LANGUAGES, lung_clauses, mentions_history, mentions_measurement, mentions_prior
 from .reader import FINDINGS, read_findings
 

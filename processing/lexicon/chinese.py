@@ -1,101 +1,87 @@
-"""The Chinese terms of the findings lexicon (model-written). `clause` explains the tags.
+"""The Chinese wording that is no single finding's (model-written). `vocabulary` explains the tags.
 
-Text is NFKC-normalised and in lower case. At each position, the first term that fits wins.
+Text is in lower case and simplified characters, without spaces. At each position, the first term that fits wins.
 """
 
-_DEGREE = "(?:见|可见|呈|稍|略|较|明显|轻度|中度|重度|普遍|局限性?|弥漫性?|不规则|广泛)*"
-_HEART = "心(?:影|脏|界)(?:大小|形态|外形|轮廓)*"
-_SIDED = "(?:[左右双两]侧?)?"
-_PLEURA = "胸[膜模]"
+WORDS = {
+    "DEGREE": "(?:见|可见|呈|稍|略|较前?|明显|显著|轻[度微]|中度|重度|普遍性?|局部|局限性?|弥漫性?|不规则|广泛|仍|有|:){0,4}",
+    "HEART": "心(?:影|脏|界)(?:大小|形态|外形|轮廓|影){0,3}",
+    "SIDED": "(?:[左右双两]侧?)?",
+    "MARKINGS": "(?:[左右双两]侧?)?肺?野?(?:血管)?纹理",
+    "PLEURA": "[胸肋][膜模]",
+    "NONE": "(?:未见|无)有?(?:明显|明确|显著)?",
+    "EXCLUDED": "(?:不能?|未能?|难以?|无法|尚难)(?:完全)?(?:除外|排除)",
+}
+# A term with one of these is about the lungs or the pleura, whichever other organ its phrase names.
+CHEST = "肺|胸|膈|肋膜|裂孔|[上中下]叶"
 
-TERMS = (
+# These are tried before the catalogue's findings.
+IDIOMS = (
     # Wording that only looks like a cue or a finding
-    ("skip", "(?:无|未见)(?:明显)?(?:变化|改变|进展|好转|吸收)|(?:部分|大部分?|有所|未完全|较前)吸收|无纹理"),
-    ("skip", "(?:异常)?(?:强化|钙化|伪|乳头)影|[胸平线摄前旧本阅]片|分界不清|[气液]{2}平面?|软组织水肿"),
-    ("skip", "(?:纵隔|心缘|脊柱|主动脉|[斜叶间]+裂)旁|近肺门|支气管周围|支气管边缘"),
-    # Organs whose size or look is the finding
-    ("maybe cardiomegaly", f"{_HEART}(?:可能|可疑|似){_DEGREE}增大"),
-    ("maybe increased_markings", f"{_SIDED}肺?野?纹理(?:可能|可疑|似){_DEGREE}增[强多粗重]"),
-    ("cardiomegaly", f"{_HEART}{_DEGREE}(?:向[左右两]侧?)?(?:增大|扩大|肥大)|心胸比[例率]?增[大高]"),
-    ("increased_markings", f"{_SIDED}肺?野?纹理{_DEGREE}(?:增[强多粗重]|粗乱)"),
-    ("at:increased_markings", f"{_SIDED}肺?野?纹理"),
-    ("clear", "肺野?(?:清晰|清亮)|肺(?:野|实质)?内?(?:未见|无)(?:明显|明确)?异常$"),
+    ("still", "(?:<NONE>|未|没有)(?:完全|明显)?(?:变化|进展|好转|吸收|消[失退散]|减[少轻小]|缩小|改善|加重|复张)"),
+    ("still", "<NONE>改变|(?:部分|大部分?|有所|较前|基本|几乎|略有?|稍有?|明显)(?:完全)?(?:吸收|消[失退散]|复张)"),
+    ("still", "(?:吸收|变化|改变|好转)(?:不明显|不大|不全)|吸收(?:好转|减少|期|中)|较前<NONE>增[大多加]|前片未见"),
+    ("skip", "(?:异常)?(?:强化|钙化|伪|乳头|重叠)影|[胸平线摄前旧本阅光位]片|分界不清|[气液]{2}平面?|无纹理|无肺纹理"),
+    (
+        "skip",
+        "(?:软组织|皮下|胸壁|下肢)水肿|非结核|无(?:创|名|痛|症状|特[异殊])|[未无](?:行|使用)?(?:增强|对比剂|造影剂)",
+    ),
+    ("skip", "(?:纵隔|心缘|心影|脊柱|主动脉弓?|气管|[斜叶间]+裂)[旁后]|支气管(?:周围|边缘|血管束)"),
+    ("skip", "(?:邻?近|紧[贴邻]|侵[犯及]|累及|牵拉|压迫|包绕)(?:邻近)?<SIDED>(?:肺门|纵隔|胸膜|胸壁|肋骨|主动脉|膈)"),
+    ("abnormal", "[左右]移"),
+    # Several things at once
+    ("maybe cardiomegaly", "<HEART>(?:可能|可疑|似)<DEGREE>增大"),
+    ("maybe increased_markings", "<MARKINGS>(?:可能|可疑|似)<DEGREE>增[强多粗重]"),
+    ("clear", "肺野?:?(?:清晰|清亮)|肺(?:野|实质|部)?内?:?<NONE>异常$"),
+    ("linear_opacity subpleural lung", "<PLEURA>下线"),
+    ("subpleural lung", "<PLEURA>下"),
+    ("linear_opacity opacity patchy", "条片|片索"),
+    ("ground_glass nodule", "[pm]?ggn"),
+    ("effusion pneumothorax lung", "[液血脓水]气胸|气液胸|胸腔积[液气][、及]?积[液气]"),
+    ("effusion pericardium lung", "(?:胸腔[、及和与]心包腔?|心包腔?[、及和与]<SIDED>胸腔)内?[见少中大量]{0,3}积液"),
+    ("effusion lung", "胸腔?[、及和与]?[腹盆]{1,2}腔内?[见少中大量]{0,3}积液|胸腹水"),
+    ("gas", "气体密度影?|透[光亮][区影]"),
+    ("left_lung right_lung", "[双两](?=[上中下侧]*[肺叶](?![门动纹]|野?纹)|侧(?!肺[门动纹]))"),
+    ("opacity patchy", "片"),
+)
+
+# These are tried after the catalogue.
+OTHER_WORDS = (
     # Cues
-    ("maybe_after", "(?:不能?|未能?|难以)(?:完全)?(?:除外|排除)$|可能性?大?$|待[排查除定]外?|可疑$"),
-    ("maybe", "(?:不能?|未能?|难以)(?:完全)?(?:除外|排除)|可疑|疑似|疑为|疑有|怀疑|似可?见|似有|可能"),
-    ("normal", "不大|不宽|(?:未见|无)(?:明显)?(?:增[大宽多强粗厚]|扩大|肿大$|异常$)"),
-    ("no_after", "已(?:完全|基本)?(?:吸收|消失|拔除)|未见(?:显示)?$|阴性"),
-    ("no", "未(?:见|发现|显示|提示|及)|没有|不伴|无(?!法)"),
+    ("maybe_after", "<EXCLUDED>$|可能性?[较很]?大?$|待[排查除定][除外]?|可疑$"),
+    ("maybe", "<EXCLUDED>|可疑|疑似|疑为|疑有|怀疑|疑|似可?见|似有|可能|警惕|(?:以|需|请|建议.{0,8}?)(?:除外|排除)"),
+    ("aside_after", "(?:未|无法|不能)(?:予|作)?评[估价]|_{2,}|病?史$"),
+    ("normal", "不大|不宽|<NONE>(?:增[大宽多强粗厚]|扩大|肿大$|异常$)|未增大"),
+    (
+        "no_after",
+        "已经?(?:完全|全部)?(?:吸收|消[失退散]|拔[除出]|复张|排除|除外)(?!的)|(?:完全|全部)吸收|消失$|吸收$|拔除$",
+    ),
+    (
+        "no_after",
+        "(?:未再?|不)(?:见|显示|[发出]现|复发)(?:明显|明确|确切)?(?:显示|征象)?$|阴性|不明显$|无$|(?:可以?|基本)(?:排除|除外)$",
+    ),
+    ("gone", "拔[除出]"),
+    (
+        "no",
+        "未再?(?:见|发现|显示|提示|及|探及|检出|出现|合并|伴|示)|没有|不伴|不见|无(?!法)|否认|不(?:考虑|支持|符合)|排除",
+    ),
     ("abnormal", "不对称|不连续|不通畅"),
     ("normal", "正常|如常|清晰|清楚|通畅|对称|居中|完整|光滑|光整|锐利"),
-    ("stop", "但是?|然而|诊断|印象"),
+    # What parts a clause
+    ("stop", "但是?|然而|诊断|印象|仅|另|而|[其余]余"),
+    ("answer", ":"),
     ("suggest", "考虑|提示|符合"),
     ("or", "或"),
-    ("and", "、|以及|及|和|与|合并|并|伴"),
+    ("with", "合并|并|伴|术?后(?=[见仍残出有左右双两])"),
+    ("and", "、|以及|及|和|与"),
     ("inside", "其内|其见"),
-    # Findings
-    ("linear_opacity subpleural", f"{_PLEURA}下线"),
-    ("subpleural", f"{_PLEURA}下|外周|外带"),
-    ("ground_glass", "[磨毛]?玻璃"),
-    ("consolidation", "实变|支气管[气充][像相象气]征?|空气支气管征"),
-    ("lymph_nodes", f"(?:肿大|增大|钙化)的?淋巴结影?|淋巴结{_DEGREE}(?:肿大|增大|钙化)"),
-    ("at:lymph_nodes", "淋巴结影?"),
-    ("granuloma", "肉芽肿|钙化(?:结节|灶)"),
-    ("nodule", "结节"),
-    ("mass", "肿块|团块|肿物|占位"),
-    ("linear_opacity shadow patchy", "条片|片索"),
-    ("linear_opacity", "条索|索条|线状|线样|条状|带状|条影"),
-    ("reticular", "网[格状织]|蜂窝|铺路石|小叶间隔增厚"),
-    ("cavity", "空洞"),
-    ("atelectasis", "不张|膨胀不全"),
-    ("infiltration", "浸润|渗出"),
-    ("covid_19", "新冠|新型冠状病毒|covid"),
-    ("pneumonia", "肺炎|炎症|炎性"),
-    ("edema", "水肿"),
-    ("fibrosis", "纤维[化灶]?|[瘢疤]痕"),
-    ("tuberculosis", "结核"),
-    ("chest_wall", "皮下[气积][肿气]"),
-    ("mediastinum", "纵隔[气积][肿气]"),
-    ("emphysema", "肺气肿"),
-    ("no pericardium", "心包腔?内?(?:未见|无)(?:明显|明确)?积液"),
-    ("pericardium", "心包腔?内?[见少中大量]*积液"),
-    ("effusion pneumothorax", "液气胸"),
-    ("effusion", "积液|胸水"),
-    ("pneumothorax", "气胸|胸腔积气"),
-    ("pleural_thickening", f"(?:{_PLEURA}|[斜叶间]+裂){_DEGREE}[增肥]厚|{_PLEURA}斑"),
-    ("hernia", "疝"),
-    ("congestion", "[淤瘀]血"),
-    ("airways", "支气管扩张"),
-    ("bones", "骨折|骨质(?:破坏|增生|疏松)|侧弯|退行性"),
-    ("devices", "导管|[插置]管|引流管|胃管|起搏器|支架|金属影?"),
-    ("gas", "气体密度影?|透[光亮][区影]"),
-    ("lucency", "低密度[影区灶]?|囊状影?|囊肿|肺大[疱泡]|密度(?:见局限性)?减低区?"),
-    # Places outside the lungs
-    ("at:effusion", "胸膜?腔"),
-    ("at:mediastinum", "纵[隔膈](?:心影|影)?"),
-    ("at:pericardium", "心包"),
-    ("at:cardiomegaly", _HEART),
-    ("at:airways", "支?气管|气道"),
-    ("at:hila", f"{_SIDED}肺门影?"),
-    ("at:vessels", f"主动脉|{_SIDED}肺下?动脉"),
-    ("at:bones", "[肋锁胸]骨|骨质|[胸腰颈]椎|椎体|脊柱"),
-    ("at:chest_wall", "胸廓|胸壁|乳[腺房]|腋窝"),
-    ("at:diaphragm", "肋膈角|膈"),
-    ("at:pleural_thickening", _PLEURA),
-    ("at:", "食管|腹|肝|脾|甲状腺"),
-    ("abnormal", "增[大宽厚]|[左右]移|移位|偏移|[变狭]窄|截断|扩张|迂曲|抬高|变钝|缺损|钙化|畸形"),
-    # Qualifiers, and words for a lesion of any type
-    ("left_lung right_lung", "[双两](?=[上中下侧]*[肺叶]|侧)"),
-    ("left_lung", "左"),
-    ("right_lung", "右"),
-    ("upper_lobe", "上(?=[中下、及]*[叶肺野])|肺尖|舌[段叶]"),
-    ("middle_lobe", "中(?=[上下、及]*[叶肺野部])"),
-    ("lower_lobe", "下(?=[叶肺野])|肺底|基底段"),
-    ("shadow patchy", "片"),
-    ("multiple", "多发|多个|多处|散在|数个"),
-    ("ill_defined", "模糊|不清[晰楚]?|欠清[晰楚]?"),
-    ("shadow", "影(?![像响])|密度增高|实质性?病[变灶]|[病]灶(?=$)|病变(?=$)"),
-    ("lung", "肺|叶"),
+    ("shows", "可?见|显?示"),
+    ("still", "仍|残[留余存]|新[发增见]|出现|遗留"),
+    ("detail", "[少中大微]量|少许"),
+    # Other organs, and what may be wrong with an organ
+    ("elsewhere", "食[管道]|腹|盆|肝|脾|肾|胆|胰|胃|肠|甲状腺|脑|关节|子宫|卵巢|附件|前列腺|心肌|鼻|尿|切口|上呼吸道"),
+    ("abnormal", "增[大宽厚]|移位|偏移|[变狭]窄|截断|扩张|迂曲|抬高|变钝|缺损|钙化|畸形"),
+    ("lung", "肺"),
 )
 
 # For jieba, whose stock dictionary cuts these wrongly or not at all.

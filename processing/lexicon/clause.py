@@ -1,76 +1,17 @@
-"""Read one clause of a report: cut it into tagged terms, then settle what each cue and qualifier belongs to.
+"""Read one clause of a report: which findings its phrases name, and to which organ each belongs."""
 
-A term's tags are names of findings or qualifiers, or:
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise
 
-- `no`, `maybe`: deny or hedge what follows; `no_after`, `maybe_after`: what came before;
-- `and`, `or`, `suggest`: end a phrase; `stop`: ends the reach of every cue as well;
-- `at:<finding>`: a place outside the lungs, whose state comes from a `normal` or `abnormal` word;
-- `shadow`: a lesion of no stated type; `gas`: air; `clear`: clear lungs; `lung`: a place in the lungs;
-- `inside`: the phrase describes the inside of something named before;
-- `verb`, `detail`: signs that a clause is more than an item of a list; `skip`: nothing.
-"""
+from ...states import State
+from ..catalogue import QUALIFIERS
+from .scope import Phrase, Scopes
+from .vocabulary import Vocabulary
 
-import re
-from dataclasses import dataclass, field
-from enum import IntEnum
-from functools import cache, lru_cache
-
-from .chinese import TERMS as CHINESE_TERMS
-from .english import TERMS as ENGLISH_TERMS
-
-
-class State(IntEnum):
-    """What a report says of a finding. Of two mentions, the greater stands."""
-
-    UNMENTIONED = 0
-    ABSENT = 1
-    UNCERTAIN = 2
-    PRESENT = 3
-
-
-LESIONS = (
-    *("opacity", "ground_glass", "consolidation", "nodule", "mass", "linear_opacity", "reticular", "cavity"),
-    *("atelectasis", "infiltration", "pneumonia", "edema", "fibrosis", "tuberculosis", "covid_19"),
-)
-OTHERS = (
-    *("emphysema", "increased_markings", "lucency", "granuloma", "congestion", "cardiomegaly", "effusion"),
-    *("pneumothorax", "pleural_thickening", "hernia", "lymph_nodes", "airways", "mediastinum", "hila", "vessels"),
-    *("pericardium", "diaphragm", "bones", "chest_wall", "devices"),
-)
-QUALIFIERS = (
-    *("left_lung", "right_lung", "upper_lobe", "middle_lobe", "lower_lobe"),
-    *("subpleural", "patchy", "multiple", "ill_defined"),
-)
-
-_NAMED = frozenset(LESIONS + OTHERS)
-_SHAPES = frozenset({"opacity", "nodule", "mass", "linear_opacity", "cavity", "lucency"})  # seen anywhere in the body
-_IN_LUNG = frozenset({"lung", "subpleural"})
-_SPECIFIC = frozenset({"cardiomegaly", "effusion", "pleural_thickening", "increased_markings", ""})  # not any fault
-_SIGNS = _NAMED | {"shadow", "gas", "clear"}
-CUES_BEFORE = {"no": State.ABSENT, "maybe": State.UNCERTAIN}
-CUES_AFTER = {"no_after": State.ABSENT, "maybe_after": State.UNCERTAIN}
-
-
-@dataclass
-class _Phrase:
-    state: State
-    tags: set[str] = field(default_factory=set)
-
-    @property
-    def places(self) -> list[str]:
-        return sorted(tag[3:] for tag in self.tags if tag.startswith("at:"))
-
-    def findings(self) -> dict[str, State]:
-        names = self.tags & _NAMED
-        if "gas" in self.tags:
-            names.add("pneumothorax" if "at:effusion" in self.tags else "lucency")
-        if names & {"lucency", "pneumothorax"}:  # a strip of air is no opacity
-            names.discard("linear_opacity")
-        if "shadow" in self.tags and not names and "inside" not in self.tags:
-            names.add("opacity")
-        if self.places and names & _SHAPES and not self.tags & _IN_LUNG:
-            names = names - _SHAPES or {p for p in self.places if p == "effusion" or p not in _SPECIFIC}
-        return ({"opacity": State.ABSENT} if "clear" in self.tags else {}) | dict.fromkeys(names, self.state)
+_BORDERS = frozenset({"cardiomegaly", "increased_markings", "diaphragm"})  # a shadow at one of these is in the lung
+_VERDICTS = frozenset({"normal", "abnormal"})
+_LOBES = frozenset({"upper_lobe", "middle_lobe", "lower_lobe"})
 
 
 @dataclass(frozen=True)
@@ -81,94 +22,99 @@ class Clause:
     qualifiers: frozenset[str]
     lesion: bool | None
     open_cue: State | None  # a denial or hedge that a list may carry past the comma
-
-
-@cache
-def _scanner(lang: str) -> tuple[re.Pattern[str], list[tuple[str, ...]]]:
-    terms = ENGLISH_TERMS if lang == "en" else CHINESE_TERMS
-    # The empty group that ends each term tells which one matched, and leaves its first letter quick to test.
-    pattern = "|".join(f"(?:{term})()" for _, term in terms)
-    return re.compile(rf"\b(?=\w)(?:{pattern})\b" if lang == "en" else pattern), [tuple(t.split()) for t, _ in terms]
+    elsewhere: bool  # whether it ends on an organ outside the chest
 
 
 @lru_cache(maxsize=1 << 16)
-def tag_clause(clause: str, lang: str) -> tuple[str, ...]:
-    """The tags of a normalised clause's terms, in order."""
-    pattern, tags = _scanner(lang)
-    return tuple(tag for match in pattern.finditer(clause) for tag in tags[(match.lastindex or 0) - 1])
-
-
-def _split(tags: tuple[str, ...], state: State) -> tuple[list[list[_Phrase]], State | None]:
-    """Group the tags into statements of phrases, each phrase with the state that the cues give it."""
-    statements = [[_Phrase(state)]]
-    reach = 0  # the first phrase that a trailing cue governs
-    is_open = state != State.PRESENT
-    for tag in tags:
-        phrases = statements[-1]
-        last = phrases[-1]
-        if tag == "stop":
-            statements.append([_Phrase(State.PRESENT)])
-            reach, is_open = 0, False
-        elif tag in CUES_BEFORE:
-            # "No opacity suspicious for pneumonia" denies both.
-            state = min(CUES_BEFORE[tag], last.state)
-            if last.tags & _SIGNS or "normal" in last.tags:
-                phrases.append(_Phrase(state))
-            phrases[-1].state, reach, is_open = state, len(phrases) - 1, True
-        elif tag in CUES_AFTER:
-            for phrase in phrases[reach:]:
-                phrase.state = CUES_AFTER[tag]
-            phrases.append(_Phrase(State.PRESENT))
-            reach, is_open = len(phrases) - 1, False
-        elif tag in ("and", "or", "suggest"):
-            if tag == "or" and last.tags & _NAMED:
-                last.state = min(last.state, State.UNCERTAIN)
-            phrases.append(_Phrase(last.state))
-            reach = len(phrases) - 1 if tag == "suggest" else reach
-        else:
-            last.tags.add(tag)
-            is_open &= not (tag == "verb" and last.tags & _SIGNS)
-    return statements, statements[-1][-1].state if is_open else None
-
-
-def _organ_states(phrases: list[_Phrase]) -> list[tuple[str, State]]:
-    """What a statement says of the places outside the lungs. "A and B are normal" shares its verdict."""
-    found = []
-    verdict = next((p for p in phrases if p.tags & {"normal", "abnormal"}), None)
-    for phrase in reversed(phrases):
-        verdict = phrase if phrase.tags & {"normal", "abnormal"} else verdict
-        if verdict is None:
-            break
-        for place in filter(None, phrase.places):
-            if "abnormal" not in verdict.tags:
-                if verdict.state != State.ABSENT:
-                    found.append((place, State.ABSENT))
-            elif verdict is phrase and place not in _SPECIFIC:
-                found.append((place, verdict.state))
-    return found
-
-
-@lru_cache(maxsize=1 << 16)
-def read_clause(tags: tuple[str, ...], lang: str, state: State = State.PRESENT) -> Clause:
-    """Read a clause's tags; `state` is that of the list which the clause continues."""
-    statements, open_cue = _split(tags, state)
+def read_clause(tags: tuple[str, ...], vocabulary: Vocabulary, state: State, elsewhere: bool) -> Clause:
+    """Read a clause's tags. `state` is that of the list which it continues, and `elsewhere` the last clause's."""
+    scopes = Scopes(tags, state, vocabulary)
     findings: list[tuple[str, State]] = []
     qualifiers: set[str] = set()
     waiting: set[str] = set()  # qualifiers of phrases that have no subject of their own
     lesion: bool | None = None
-    for phrases in statements:
-        findings += _organ_states(phrases)
+    for phrases in scopes.statements:
+        elsewhere = _share_organs(phrases, vocabulary, elsewhere)
+        findings += _organ_states(phrases, vocabulary)
         for phrase in phrases:
-            own = phrase.findings()
+            own = _findings(phrase, vocabulary)
             findings += own.items()
             waiting |= phrase.tags.intersection(QUALIFIERS)
-            if own or phrase.places:
-                lesion = any(name in LESIONS and said > State.ABSENT for name, said in own.items())
-            elif lesion is None or lang == "zh":  # Chinese names the site first, English last
+            if own or phrase.organs or "elsewhere" in phrase.tags:
+                lesion = any(name in vocabulary.lesions and said > State.ABSENT for name, said in own.items())
+            elif lesion is None or vocabulary.lang == "zh":  # Chinese names the site first, English last
                 continue
             if lesion:
                 qualifiers |= waiting
             waiting = set()
     if lesion is not False:
         qualifiers |= waiting
-    return Clause(tuple(findings), frozenset(qualifiers), lesion, open_cue)
+    return Clause(tuple(findings), frozenset(qualifiers), lesion, scopes.open_cue, elsewhere)
+
+
+def _share_organs(phrases: list[Phrase], vocabulary: Vocabulary, elsewhere: bool) -> bool:
+    """Give a phrase the organ that a neighbour names for it. Returns whether the last one is outside the chest."""
+
+    def is_bare(phrase: Phrase) -> bool:
+        return phrase.tags.isdisjoint(vocabulary.findings)
+
+    for before, after in pairwise(phrases):
+        if after.joiner in ("and", "or"):
+            for named, bare in ((before, after), (after, before)):  # "nodules in the liver and lungs"
+                if is_bare(bare) and not is_bare(named) and "lung" in bare.tags and "elsewhere" in named.tags:
+                    named.tags.add("lung")
+    for phrase in phrases:
+        has_own_place = phrase.organs or not phrase.tags.isdisjoint({"lung", "left_lung", "right_lung", *_LOBES})
+        is_shape = phrase.tags & vocabulary.findings <= vocabulary.shapes | {"granuloma"}
+        if elsewhere and is_shape and not has_own_place:  # "the thyroid is large, with a nodule"
+            phrase.tags.add("elsewhere")
+        elsewhere = "elsewhere" in phrase.tags and "lung" not in phrase.tags
+    return elsewhere
+
+
+def _findings(phrase: Phrase, vocabulary: Vocabulary) -> dict[str, State]:
+    tags, organs = phrase.tags, set(phrase.organs)
+    names = tags & vocabulary.findings
+    if "gas" in tags:
+        names.add("pneumothorax" if "effusion" in organs else "lucency")
+    if names & {"lucency", "pneumothorax"}:  # a strip of air is no opacity
+        names.discard("linear_opacity")
+    if len(names) > 1 or "inside" in tags:  # the word for any shadow yields to one that says which
+        names.discard("opacity")
+    if "pericardium" in organs and "effusion" in names and "lung" not in tags:
+        names = names - {"effusion"} | {"pericardium"}
+    if "lung" not in tags:
+        hosts = organs if "lucency" in names else organs - _BORDERS  # air at the diaphragm is seldom in the lung
+        names = _outside_lungs(names, hosts, "elsewhere" in tags, vocabulary)
+    return ({"opacity": State.ABSENT} if "clear" in tags else {}) | dict.fromkeys(names, phrase.state)
+
+
+def _outside_lungs(names: set[str], organs: set[str], elsewhere: bool, vocabulary: Vocabulary) -> set[str]:
+    """A nodule in the mediastinum is a fault of the mediastinum, and one in the liver is no finding of the chest."""
+    if organs == {"hila"} and "mass" in names:  # which is most often a tumour of the lung
+        return names | organs
+    foreign = vocabulary.shapes if organs else frozenset()
+    if elsewhere and "effusion" not in organs:
+        foreign = vocabulary.anywhere
+    elif organs & {"bones", "chest_wall", "lymph_nodes"}:
+        foreign |= {"tuberculosis", "emphysema"}
+    if names & foreign:
+        return names - foreign or organs & (vocabulary.structures | {"effusion"})
+    return names
+
+
+def _organ_states(phrases: list[Phrase], vocabulary: Vocabulary) -> list[tuple[str, State]]:
+    """What a statement says of the organs of the chest. "A and B are normal" shares its verdict."""
+    found = []
+    verdict = next((phrase for phrase in phrases if phrase.tags & _VERDICTS), None)
+    for phrase in reversed(phrases):
+        verdict = phrase if phrase.tags & _VERDICTS else verdict
+        if verdict is None:
+            break
+        for organ in filter(None, phrase.organs):
+            if "abnormal" not in verdict.tags:
+                if verdict.state > State.ABSENT:
+                    found.append((organ, State.ABSENT))
+            elif verdict is phrase and organ in vocabulary.structures:
+                found.append((organ, verdict.state))
+    return found

@@ -1,86 +1,95 @@
 """Read a whole report, sentence by sentence."""
 
-import re
-import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import takewhile
 
-from .clause import CUES_AFTER, CUES_BEFORE, LESIONS, OTHERS, QUALIFIERS, Clause, State, read_clause, tag_clause
+from ...states import State
+from ..catalogue import LESIONS, QUALIFIERS, Catalogue, of_kind
+from .clause import Clause, read_clause
 from .context import check_language
+from .scope import CUES_AFTER, CUES_BEFORE
+from .sentences import sentences
+from .vocabulary import Vocabulary, vocabulary
 
-FINDINGS: tuple[str, ...] = LESIONS + OTHERS + QUALIFIERS
+FINDINGS = tuple(dict.fromkeys(LESIONS + of_kind("pattern", "diagnosis", "other", "structure") + QUALIFIERS))
 
-# English reports wrap their lines in mid-sentence, so only a blank line ends one.
-_SENTENCE_END = {"en": re.compile(r"\.(?!\d)|(?<!\d)\.|[!?]|\n[^\S\n]*\n"), "zh": re.compile(r"\.(?!\d)|[。!\n]")}
-_LIST_END = frozenset({"verb", "no", "maybe", "stop", "suggest"})
-_OWN_STATEMENT = frozenset({"verb", "detail", "suggest", "left_lung", "right_lung", "multiple", "normal", "clear"})
+_LIST_END = frozenset({"verb", "shows", "stop", "suggest", "answer", *CUES_BEFORE})
+_OWN_STATEMENT = frozenset(
+    {"verb", "shows", "detail", "still", "suggest", "answer", "left_lung", "right_lung", "multiple", "normal", "clear"}
+)
 
 
-def read_findings(text: str, lang: str) -> dict[str, State]:
+def read_findings(text: str, lang: str, catalogue: Catalogue | None = None) -> dict[str, State]:
     """The state of each finding that `text` mentions, in the order of `FINDINGS`.
 
-    `opacity` is stated whenever a lung lesion is. Qualifiers describe stated lung lesions alone, and are
-    `PRESENT` or left out. A finding that is denied in one place and stated in another counts as stated.
+    With a checkpoint's `catalogue`, the findings that its user added are read by their names, and come last.
+    What a stated finding implies is stated too, as `opacity` is with any lung lesion. Qualifiers describe stated lung
+    lesions alone, and are `PRESENT` or left out. A finding that is denied in one place and stated in another counts as
+    stated.
     """
     check_language(lang)
+    terms = vocabulary(lang, catalogue)
     states: dict[str, State] = {}
-    for sentence in _SENTENCE_END[lang].split(unicodedata.normalize("NFKC", text).lower()):
-        for name, state in _read_sentence(sentence, lang):
+    for sentence in sentences(text, lang):
+        for name, state in _read_sentence(sentence, terms):
             if state > states.get(name, State.UNMENTIONED):
                 states[name] = state
-    return {name: states[name] for name in FINDINGS if name in states}
+    return {name: states[name] for name in (*FINDINGS, *sorted(states)) if name in states}
 
 
 @lru_cache(maxsize=1 << 16)
-def _read_sentence(sentence: str, lang: str) -> tuple[tuple[str, State], ...]:
-    if lang == "en":
-        sentence = " ".join(sentence.replace("-", " ").replace("/", " or ").split())
-    else:
-        sentence = "".join(sentence.replace("?", "待排;").split())
+def _read_sentence(sentence: str, terms: Vocabulary) -> tuple[tuple[str, State], ...]:
     found: list[tuple[str, State]] = []
     waiting: set[str] = set()  # from clauses like "with blurred margins", which describe a neighbour
     after_lesion = False
-    for clause in (clause for part in sentence.split(";") for clause in _read_list(part, lang)):
-        found += clause.findings
-        lesions = [state for name, state in clause.findings if name in LESIONS and state > State.ABSENT]
+    for clause in (clause for part in sentence.split(";") for clause in _read_list(part, terms)):
+        stated = [(name, state) for name, state in clause.findings if state > State.ABSENT]
+        found += [*clause.findings, *((general, state) for name, state in stated for general in terms.implies[name])]
         waiting |= clause.qualifiers
         if clause.lesion is None and not after_lesion:
             continue
-        if lesions:
-            found.append(("opacity", max(lesions)))
-        if lesions or clause.lesion is None:
+        if clause.lesion is None or any(name in terms.lesions for name, _ in stated):
             found += [(name, State.PRESENT) for name in waiting]
         waiting, after_lesion = set(), clause.lesion is not False
     return tuple(found)
 
 
-def _read_list(text: str, lang: str) -> Iterator[Clause]:
+def _read_list(text: str, terms: Vocabulary) -> Iterator[Clause]:
     """Read clauses between commas. In English, a denial or hedge runs on through a list: "no A, B or C"."""
-    clauses = [tag_clause(clause.strip(), lang) for clause in text.split(",")]
-    if lang == "zh":  # its lists have a comma of their own
-        yield from (read_clause(tags, lang) for tags in clauses)
-        return
-    leads_to_or = [False] * (len(clauses) + 1)
-    for i, tags in reversed(list(enumerate(clauses))):
-        head = tuple(takewhile(lambda tag: tag not in _LIST_END, tags))
-        leads_to_or[i] = "or" in head or (head == tags and leads_to_or[i + 1])
-    cue = None
-    for tags, listed, default in zip(clauses, leads_to_or, _closing_cues(clauses), strict=False):
-        if cue is None or not (listed or _OWN_STATEMENT.isdisjoint(tags)):
-            cue = default
-        clause = read_clause(tags, lang, cue)
-        cue = clause.open_cue
+    clauses = [terms.tag(clause.strip()) for clause in text.split(",")]
+    cue, elsewhere = None, False
+    for tags, listed, closing in zip(clauses, _leading_to_or(clauses), _closing_cues(clauses, terms), strict=True):
+        goes_on = terms.lang == "en" and (listed or _OWN_STATEMENT.isdisjoint(tags))  # Chinese lists use 、 instead
+        if cue is None or not goes_on:
+            cue = closing
+        clause = read_clause(tags, terms, cue, elsewhere)
+        cue, elsewhere = clause.open_cue, clause.elsewhere
         yield clause
 
 
-def _closing_cues(clauses: list[tuple[str, ...]]) -> list[State]:
-    """The state that each clause takes from the end of its list: "A, B and C are not seen"."""
-    states, state = [], State.PRESENT
+def _leading_to_or(clauses: list[tuple[str, ...]]) -> list[bool]:
+    """Whether each clause is an item of a list that ends in "or"."""
+    listed = [False]
     for tags in reversed(clauses):
-        bare = _OWN_STATEMENT.isdisjoint(tags) and not any(tag in CUES_BEFORE or tag in CUES_AFTER for tag in tags)
-        states.append(state if bare else State.PRESENT)
-        if not bare:
-            ends_list = not {"and", "or"}.isdisjoint(tags[1:])
-            state = CUES_AFTER.get(tags[-1], State.PRESENT) if ends_list else State.PRESENT
+        head = tuple(takewhile(lambda tag: tag not in _LIST_END, tags))
+        listed.append("or" in head or (head == tags and listed[-1]))
+    return listed[:0:-1]
+
+
+def _closing_cues(clauses: list[tuple[str, ...]], terms: Vocabulary) -> list[State]:
+    """The state that each clause takes from a later one: "A, B and C are not seen", "the effusion, now resolved"."""
+    states, state = [], State.PRESENT
+    seeks_subject = False
+    for tags in reversed(clauses):
+        has_cue = any(tag in CUES_BEFORE or tag in CUES_AFTER for tag in tags)
+        is_item = terms.lang == "en" and _OWN_STATEMENT.isdisjoint(tags)
+        governed = not has_cue and (is_item or seeks_subject)
+        states.append(state if governed else State.PRESENT)
+        if not governed:
+            ends_list = terms.lang == "en" and not {"and", "or"}.isdisjoint(tags[1:]) and "verb" not in tags[:-2]
+            seeks_subject = has_cue and set(tags) <= {"no_after", "no_either", "verb", "skip"}
+            state = CUES_AFTER.get(tags[-1], State.PRESENT) if ends_list or seeks_subject else State.PRESENT
+        elif seeks_subject and not terms.findings.isdisjoint(tags):
+            state, seeks_subject = State.PRESENT, False
     return states[::-1]

@@ -1,10 +1,12 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from m3fm.processing.catalogue import built_in, entry_for, with_entries
 from m3fm.processing.lexicon import (
     FINDINGS,
     LANGUAGES,
@@ -18,6 +20,7 @@ from m3fm.processing.lexicon import (
     mentions_prior,
     read_findings,
 )
+from m3fm.processing.script import script_language
 
 
 def states(short):
@@ -61,8 +64,38 @@ def test_both_languages_read_alike(en, zh, expected):
     assert read_findings(zh, "zh") == states(expected)
 
 
+def test_each_kind_of_sentence():
+    lines = Path(__file__).with_name("sentences.txt").read_text("utf-8").splitlines()
+    cases = [line.replace("\\n", "\n").split(" => ") for line in lines if line and not line.startswith("#")]
+    misread = [
+        (text, word)
+        for text, expected in cases
+        for word in expected.split()
+        if (read_findings(text, script_language(text)).get(word.lstrip("-"), 0) > State.ABSENT) == (word[0] == "-")
+    ]
+    assert len(cases) > 200 and not misread
+
+
+@pytest.mark.parametrize("lang", LANGUAGES)
+def test_each_name_in_the_catalogue_is_read_as_its_finding(lang):
+    findings = {name: entry for name, entry in built_in().items() if entry["kind"] in ("pattern", "diagnosis", "other")}
+    for name, entry in findings.items():
+        for synonym in entry["names"][lang]:
+            assert read_findings(synonym, lang) == dict.fromkeys([name, *entry["implies"]], State.PRESENT), synonym
+
+
+def test_a_checkpoints_own_findings_are_read_by_their_names():
+    catalogue = with_entries({"metastasis": {"names": {"zh": ["转移瘤"]}, "implies": ["nodule"]}})
+    catalogue |= dict(map(entry_for, ["Rib Fracture", "肺大泡(巨大)"]))
+    assert read_findings("Left rib fractures. No effusion.", "en", catalogue) == states("rib_fracture -effusion")
+    assert read_findings("未见Rib Fracture。", "zh", catalogue) == states("-rib_fracture")
+    assert read_findings("Possible 肺大泡(巨大).", "en", catalogue) == states("?肺大泡_巨大")
+    assert read_findings("左肺轉移瘤", "zh", catalogue) == states("metastasis nodule opacity left_lung")
+    assert read_findings("Rib fracture.", "en") == states("bones")
+
+
 WORDS = "no |or |, |. |possible |left |nodule |patchy |effusion |is |clear |lungs |blurred |"
-WORDS += "未见|可疑|，|。|左肺|结节|片|积液|模糊"
+WORDS += "with |: |resolved |liver |1) |\n|未见|可疑|，|。|左肺|结节|片|积液|模糊"
 texts = st.lists(st.sampled_from(WORDS.split("|")) | st.text(max_size=3), max_size=25).map("".join)
 
 
