@@ -6,7 +6,8 @@ Text is in lower case, with hyphens as spaces. A term matches whole words, and t
 WORDS = {
     "IS": r"(?: (?:is|are|was|were|appears?|remains?|seems?|looks?|has been|have been|to be|again|still|now|:)){0,4}",
     "DEGREE": r"(?: (?:\w+ly|mild|moderate|borderline|minimal|slight|somewhat|stable|to|but|otherwise|xxxx)){0,4}",
-    "HEART": r"(?:heart|cardiac|cardio ?(?:mediastinal|pericardial))(?: (?:size|silhouettes?|shadow|contours?|outline))?",
+    "HEART": r"(?:heart|cardiac|cardio ?(?:mediastinal|pericardial))"
+    r"(?: (?:size|silhouettes?|shadow|contours?|outline))?",
     "LUNGS": r"(?: (?:of|in) (?:both|the)(?: left| right)? lungs?(?: fields?)?)?",
     "MARKINGS": r"(?:(?:lung|pulmonary|bronchovascular|interstitial) ){0,3}(?:markings|textures?)",
     "SHADOW": r"(?: (?:density|shadows?|areas?|opacit\w+)){0,3}",
@@ -14,8 +15,8 @@ WORDS = {
     r"|abut\w*|invad\w+|invasion of|encas\w+|extend\w+ (?:in)?to|contact\w*|compress\w+|displac(?:es|ing)|erod\w+",
     "LANDMARK": r"ribs?|heart|aorta|spine|mediastinum|hil(?:um|a)|\w*diaphragms?|clavicles?|fissure|chest wall|pleura"
     r"|trachea|bronchus|scapula|artery|vertebra\w*",
-    "CHANGE": r"changed?|changes(?= in| since|$)|increase|decrease|reduction|progression|regression|improvement|worsening|growth"
-    r"|enlargement(?= of (?:\w+ ){0,5}(?:nodul|mass|effusion|pneumoth))|resolution|clearing|difference",
+    "CHANGE": r"changed?|changes(?= in| since|$)|increase|decrease|reduction|progression|regression|improvement"
+    r"|worsening|growth|resolution|clearing|difference|enlargement(?= of (?:\w+ ){0,5}(?:nodul|mass|effusion|pneumoth))",
     "MUCH": r"\w+ly|significant|interval|appreciable|substantial|definite|further|major|obvious|real|apparent|gross"
     r"|evidence of|measurable|convincing|notable|any|been|shown|xxxx",
     "SEEN": r"seen|present|identified|visuali[sz]ed|visible|evident|(?:re)?demonstrated|appreciated|apparent|detected"
