@@ -9,10 +9,10 @@ from torch import Tensor
 from transformers.utils import ModelOutput
 
 from .configuration_m3fm import SIDES, M3FMConfig
+from .states import State
 
-# What a report says of a finding. The findings lexicon reads the same four states out of text.
-UNMENTIONED, ABSENT, UNCERTAIN, PRESENT = range(4)
-STATE_COUNT = 4
+UNMENTIONED, ABSENT, UNCERTAIN, PRESENT = map(int, State)
+STATE_COUNT = len(State)
 
 SERIES_WINDOW = 3  # neighbouring slices that must show a finding together
 LEAST_READABLE_SHARE = 1 / 3

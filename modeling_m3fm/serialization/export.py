@@ -2,14 +2,17 @@
 
 import re
 from collections.abc import Iterable
+from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from pprint import pformat
 
 IN_PACKAGE = (
     __name__ == "m3fm.serialization.export"
 )  # and not a checkpoint's copy, which transformers runs under another name
 REPORT_TASK = "report-generation"
 ENTRY_POINTS = ("m3fm.modeling_m3fm", "m3fm.processing.processing_m3fm", "m3fm.inference.pipeline")
+CATALOGUE_FILE = "m3fm.processing.catalogue_file"
 # When transformers saves a class it follows its module's relative imports, and fails on one from another folder.
 # So those modules import from other folders by full name.
 OWN_IMPORT = re.compile(r"^( *)from (\.[\w.]*|m3fm\.[\w.]+) import (\w*)", re.MULTILINE)
@@ -42,6 +45,8 @@ def flattened_files(roots: Iterable[str]) -> dict[str, str]:
 
 def _flattened(module: str) -> tuple[str, list[str]]:
     """A module's source with each import from this package turned into a sibling's, and the modules so named."""
+    if module == CATALOGUE_FILE:  # only Python files travel with a checkpoint's code
+        return f"STORED = {pformat(import_module(module).STORED, width=120, sort_dicts=False)}\n", []
     imported = []
 
     def sibling(found: re.Match[str]) -> str:

@@ -3,6 +3,8 @@
 Text is in lower case and simplified characters, without spaces. At each position, the first term that fits wins.
 """
 
+from .language_terms import LanguageTerms
+
 WORDS = {
     "DEGREE": "(?:见|可见|呈|稍|略|较前?|明显|显著|轻[度微]|中度|重度|普遍性?|局部|局限性?|弥漫性?"
     "|不规则|广泛|仍|有|:){0,4}",
@@ -13,10 +15,8 @@ WORDS = {
     "NONE": "(?:未见|无)有?(?:明显|明确|显著)?",
     "EXCLUDED": "(?:不能?|未能?|难以?|无法|尚难)(?:完全)?(?:除外|排除)",
 }
-# A term with one of these is about the lungs or the pleura, whichever other organ its phrase names.
 CHEST = "肺|胸|膈|肋膜|裂孔|[上中下]叶"
 
-# These are tried before the catalogue's findings.
 IDIOMS = (
     # Wording that only looks like a cue or a finding
     ("still", "(?:<NONE>|未|没有)(?:完全|明显)?(?:变化|进展|好转|吸收|消[失退散]|减[少轻小]|缩小|改善|加重|复张)"),
@@ -46,7 +46,6 @@ IDIOMS = (
     ("opacity patchy", "片"),
 )
 
-# These are tried after the catalogue.
 OTHER_WORDS = (
     # Cues
     ("maybe_after", "<EXCLUDED>$|可能性?[较很]?大?$|待[排查除定][除外]?|可疑$"),
@@ -84,6 +83,8 @@ OTHER_WORDS = (
     ("abnormal", "增[大宽厚]|移位|偏移|[变狭]窄|截断|扩张|迂曲|抬高|变钝|缺损|钙化|畸形"),
     ("lung", "肺"),
 )
+
+CHINESE = LanguageTerms(WORDS, CHEST, IDIOMS, OTHER_WORDS)
 
 # For jieba, whose stock dictionary cuts these wrongly or not at all.
 MEDICAL_WORDS_ZH = tuple(

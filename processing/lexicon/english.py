@@ -3,6 +3,8 @@
 Text is in lower case, with hyphens as spaces. A term matches whole words, and the first that fits wins.
 """
 
+from .language_terms import LanguageTerms
+
 WORDS = {
     "IS": r"(?: (?:is|are|was|were|appears?|remains?|seems?|looks?|has been|have been|to be|again|still|now|:)){0,4}",
     "DEGREE": r"(?: (?:\w+ly|mild|moderate|borderline|minimal|slight|somewhat|stable|to|but|otherwise|xxxx)){0,4}",
@@ -16,17 +18,16 @@ WORDS = {
     "LANDMARK": r"ribs?|heart|aorta|spine|mediastinum|hil(?:um|a)|\w*diaphragms?|clavicles?|fissure|chest wall|pleura"
     r"|trachea|bronchus|scapula|artery|vertebra\w*",
     "CHANGE": r"changed?|changes(?= in| since|$)|increase|decrease|reduction|progression|regression|improvement"
-    r"|worsening|growth|resolution|clearing|difference|enlargement(?= of (?:\w+ ){0,5}(?:nodul|mass|effusion|pneumoth))",
+    r"|worsening|growth|resolution|clearing|difference"
+    r"|enlargement(?= of (?:\w+ ){0,5}(?:nodul|mass|effusion|pneumoth))",
     "MUCH": r"\w+ly|significant|interval|appreciable|substantial|definite|further|major|obvious|real|apparent|gross"
     r"|evidence of|measurable|convincing|notable|any|been|shown|xxxx",
     "SEEN": r"seen|present|identified|visuali[sz]ed|visible|evident|(?:re)?demonstrated|appreciated|apparent|detected"
     r"|noted|observed|found|shown|confirmed|suspected|discernible|appreciable",
     "EARLIER": r"previously|before|(?:on|in|at) (?:the )?(?:prior|previous|earlier|last|old|comparison)",
 }
-# A term with one of these is about the lungs or the pleura, whichever other organ its phrase names.
 CHEST = r"pleura|lung|pulmon|pneumo|thora|hiat|diaphragm|atelecta|(?:upper|middle|lower) (?:lobe|zone)"
 
-# These are tried before the catalogue's findings.
 IDIOMS = (
     ("lucency", r"(?:the )?density of(?: \w+){1,9} reduced"),
     # Wording that only looks like a cue or a finding
@@ -87,7 +88,6 @@ IDIOMS = (
     ("opacity patchy", r"patch\w*|lamell\w+|flak\w+|sheets?|pieces?"),
 )
 
-# These are tried after the catalogue.
 OTHER_WORDS = (
     # Cues
     ("maybe_after", r"(?:can ?not|could not|not|difficult to)(?: \w+ly)?(?: be)?(?: \w+ly)? (?:excluded|ruled out)"),
@@ -145,3 +145,5 @@ OTHER_WORDS = (
     ("abnormal", r"destruction|deformit\w+|asymmetr\w+|tortu\w+|ecta[st]\w+|elevat\w+|flatten\w+|calcifi\w+|defect"),
     ("lung", r"lungs?|pulmonary|air ?space|(?:peri|infra|supra)hilar|retrocardiac"),
 )
+
+ENGLISH = LanguageTerms(WORDS, CHEST, IDIOMS, OTHER_WORDS)

@@ -18,10 +18,11 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from ..catalogue import QUALIFIERS, Catalogue, all_names, built_in, implied, lesions
-from . import chinese, english
+from .chinese import CHINESE
+from .english import ENGLISH
+from .language_terms import Term
 from .sentences import plain
 
-Term = tuple[str, str]  # tags, and the pattern that earns them
 Extra = tuple[str, tuple[str, ...], tuple[str, ...]]  # a finding, its names that the package lacks, and what it implies
 
 
@@ -39,15 +40,15 @@ class Vocabulary:
         self.shapes = frozenset(name for name in self.anywhere if own[name]["kind"] == "pattern") | {"lucency"}
         self.structures = frozenset(name for name, entry in own.items() if entry["kind"] == "structure")
 
-        language = english if lang == "en" else chinese
+        language = ENGLISH if lang == "en" else CHINESE
         users = _named(((name, synonym) for name, names, _ in extras for synonym in names), lang)
-        terms = [*users, *language.IDIOMS, *_catalogue_terms(own, lang), *language.OTHER_WORDS]
+        terms = [*users, *language.idioms, *_catalogue_terms(own, lang), *language.other_words]
         # The empty group that ends each term tells which one matched, and leaves its first letter quick to test.
         pattern = "|".join(f"(?:{term})()" for _, term in terms)
-        pattern = re.sub("<([A-Z]+)>", lambda word: language.WORDS[word[1]], pattern)
+        pattern = re.sub("<([A-Z]+)>", lambda word: language.words[word[1]], pattern)
         self._pattern = re.compile(rf"(?<!\w)(?=[\w:])(?:{pattern})(?!\w)" if lang == "en" else pattern)
         self._tags = [tags.split() for tags, _ in terms]
-        self._chest = re.compile(language.CHEST)
+        self._chest = re.compile(language.chest)
 
     def tag(self, clause: str) -> tuple[str, ...]:
         """The tags of a plain clause's terms, in order."""

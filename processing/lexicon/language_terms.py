@@ -1,0 +1,20 @@
+"""The form of a language's part of the lexicon."""
+
+from typing import NamedTuple
+
+Term = tuple[str, str]  # tags, and the pattern that earns them
+
+
+class LanguageTerms(NamedTuple):
+    """
+    Args:
+        words: Parts of patterns, which any pattern may name as `<NAME>`.
+        chest: A term that holds this pattern is about the lungs or the pleura, whichever other organ its phrase names.
+        idioms: Tried before the catalogue's terms.
+        other_words: Tried after them.
+    """
+
+    words: dict[str, str]
+    chest: str
+    idioms: tuple[Term, ...]
+    other_words: tuple[Term, ...]
