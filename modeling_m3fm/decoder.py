@@ -9,6 +9,8 @@ from transformers import Cache
 
 from .configuration_m3fm import M3FMDecoderConfig
 
+STATEMENT_CONDITIONS = 96  # the columns of a sentence decoder's condition, whatever the model's findings
+
 # Given a layer's new keys and values and its index, returns all that the layer may attend to.
 Remember = Callable[[Tensor, Tensor, int], tuple[Tensor, Tensor]]
 
@@ -57,7 +59,7 @@ class M3FMDecoder(nn.Module):
         self.norm = nn.LayerNorm(width)
 
     def memory(self, embeds: Tensor, condition: Tensor | None) -> Tensor:
-        """(rows, layers, 1, width), from shared-space embeddings and one-hot modality and findings."""
+        """(rows, layers, 1, width), from shared-space embeddings and what the text must express."""
         biases = self.embedding_bias(embeds.to(self.embedding_bias.weight))
         if condition is not None:
             biases = biases + self.condition_bias(condition.to(biases.dtype))
@@ -82,8 +84,18 @@ class M3FMDecoder(nn.Module):
         remember: Remember | None = None,
         mask: Tensor | None = None,
     ) -> Tensor:
+        return F.linear(self.hidden(input_ids, positions, memory, remember, mask), self.embed_tokens.weight)
+
+    def hidden(
+        self,
+        input_ids: Tensor,
+        positions: slice | Tensor,
+        memory: Tensor,
+        remember: Remember | None,
+        mask: Tensor | None,
+    ) -> Tensor:
         """Without `remember`, attention is causal. With it, a token attends to all that `mask` does not hide."""
         hidden = self.embed_tokens(input_ids) + self.embed_positions.weight[positions]
         for layer, bias in zip(self.layers, memory.unbind(1), strict=True):
             hidden = layer(hidden, bias, remember, mask)
-        return F.linear(self.norm(hidden), self.embed_tokens.weight)
+        return self.norm(hidden)

@@ -18,7 +18,7 @@ from m3fm.serialization.saving import SelfContainedModel
 
 from .configuration_m3fm import M3FMConfig
 from .decisions import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
-from .decoder import M3FMDecoder
+from .decoder import STATEMENT_CONDITIONS, M3FMDecoder
 from .errors import SCORES_ONLY, UnreadableImageError
 from .heads import FindingHead, InputGate, OutlineHead, Patches, PatchHead, PatchMaps, PictureHead
 from .losses import info_nce, language_loss
@@ -177,7 +177,8 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         self.joint_head = nn.Linear(2 * config.projection_dim, modalities * findings)
         self.register_buffer("calibration_scale", torch.ones(modalities, findings))
         self.register_buffer("calibration_shift", torch.zeros(modalities, findings))
-        self.decoder = M3FMDecoder(config.decoder, config.projection_dim, modalities + findings * (STATE_COUNT - 1))
+        conditions = STATEMENT_CONDITIONS if config.writes_sentences else modalities + findings * (STATE_COUNT - 1)
+        self.decoder = M3FMDecoder(config.decoder, config.projection_dim, conditions)
         self.post_init()
 
     def embedding_logits(self, embeds: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ def check_enough_data(run: StageContext) -> None:
     for stage in run.recipe.stages:
         if isinstance(stage, Calibrate):
             _check_calibration(run, stage)
-        if isinstance(stage, MultiMedLM):
+        if isinstance(stage, MultiMedLM) and not (stage.sentences or run.model.config.writes_sentences):
             _check_languages(run)
 
 
@@ -58,6 +58,8 @@ def declare_languages(run: StageContext) -> None:
         taught |= {lang for lang in shown if (run.training & has(run.rows, f"report_{lang}")).any()}
         if isinstance(stage, MultiMedLM) and (stage.composed or stage.replay):
             taught |= set(LANGUAGES) & set(recipe.languages)
+    if config.sentences:
+        taught = set(config.sentences["languages"])
     if not writers:
         logger.info("No stage trained the decoder, so the checkpoint gives scores and writes no report")
     elif lost := [lang for lang in config.languages if lang not in taught]:

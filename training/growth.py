@@ -9,7 +9,7 @@ from ..modeling_m3fm import M3FMForReportGeneration
 from .context import StageContext
 from .pretrained import adopt_text_encoder
 from .text.texts import vocabulary_text
-from .text.vocabulary import grow_tokenizer
+from .text.vocabulary import grow_tokenizer, merges_of
 
 SCORING = ("image_head.", "joint_head.", "calibration_")
 
@@ -19,14 +19,16 @@ def _axes(config: M3FMConfig) -> dict[str, tuple[int, list[tuple]]]:
     names = [(name,) for name in config.finding_names]
     pairs = [(kind, *name) for kind in config.modalities for name in names]
     states = [(*name, state) for name in names for state in range(1, STATE_COUNT)]
-    return {
+    axes: dict[str, tuple[int, list[tuple]]] = {
         "image_head.value_and_score.": (0, [(part, *pair) for part in ("value", "score") for pair in pairs]),
         "image_head.layout.": (0, list(pairs)),
         "joint_head.": (0, list(pairs)),
         "embedding_head.": (0, list(names)),
         "calibration_": (0, list(pairs)),
-        "decoder.condition_bias.": (1, [*((kind, "modality") for kind in config.modalities), *states]),
     }
+    if not config.writes_sentences:
+        axes["decoder.condition_bias."] = (1, [*((kind, "modality") for kind in config.modalities), *states])
+    return axes
 
 
 def _copy_by_finding(
@@ -71,7 +73,7 @@ def resize_vocabulary(model: M3FMForReportGeneration, size: int) -> None:
 def learn_vocabulary(run: StageContext) -> None:
     """Learn tokens for the recipe's languages that have none yet: all of them for a new model."""
     old, text = run.processor.tokenizer, run.recipe.text
-    untrained = len(old) == 256 + len(old.all_special_ids)
+    untrained = not merges_of(old)
     if languages := [lang for lang in run.recipe.languages if untrained or lang not in old.lang_tokens]:
         reports, pretrained = vocabulary_text(run, languages), untrained and run.recipe.model.text_encoder
         new = grow_tokenizer(old, reports, languages, text.new_tokens, text.min_patients, phrases=not pretrained)

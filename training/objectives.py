@@ -151,6 +151,15 @@ class MultiMedLMObjective(Objective):
         return {"loss": language_loss(logits, targets)}
 
 
+class SentenceObjective(Objective):
+    """Write a sentence from its statement alone, with no constraint."""
+
+    def forward(self, input_ids: Tensor, targets: Tensor, conditions: Tensor) -> Outputs:
+        no_image = conditions.new_zeros(len(conditions), self.model.config.projection_dim)
+        memory = self.model.decoder.memory(no_image, conditions)
+        return {"loss": language_loss(self.model.decoder(input_ids, memory), targets)}
+
+
 class FineTuneObjective(Objective):
     """Write a report from its image's embedding."""
 

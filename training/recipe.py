@@ -161,6 +161,8 @@ class Margin(ImageStage):
 
 class MultiMedLM(TrainerStage):
     stage: Literal["multimedlm"]
+    sentences: bool = False
+    decoder: dict[str, Any] = {}
     noise: NonNegativeFloat = 0.1
     input_dropout: Share = 0.1
     swap: Share = 0.0
@@ -199,6 +201,7 @@ class Recipe(Section):
     denied: dict[Modality, list[str]] = {}
     not_assessed: dict[Modality, list[str]] = {}
     text: Text = Text()
+    template: dict[str, str | dict[Modality, str]] = {}
     sources: Annotated[list[Source], Field(min_length=1)] = [Source()]
     stages: Annotated[list[Stage], Field(min_length=1)]
     encoding: str = "utf-8-sig"

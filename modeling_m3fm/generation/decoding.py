@@ -25,7 +25,7 @@ class Limits:
     pad: int
 
 
-def _store(decoder: M3FMDecoder, memory: Tensor, length: int) -> Tensor:
+def key_value_store(decoder: M3FMDecoder, memory: Tensor, length: int) -> Tensor:
     """Room for keys and values: (layers, 2, rows, heads, length, head width)."""
     heads = decoder.config.num_attention_heads
     return memory.new_empty(len(decoder.layers), 2, len(memory), heads, length, decoder.config.hidden_size // heads)
@@ -34,7 +34,7 @@ def _store(decoder: M3FMDecoder, memory: Tensor, length: int) -> Tensor:
 def greedy(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits) -> Tensor:
     """For a CPU, where arithmetic is the cost: attend only to what is written, and drop each row as it finishes."""
     output = F.pad(starts, (0, limits.most), value=limits.pad)
-    store = _store(decoder, memory, limits.most)
+    store = key_value_store(decoder, memory, limits.most)
     live, tokens = torch.arange(len(starts), device=starts.device), starts
 
     def remember(keys: Tensor, values: Tensor, layer: int) -> tuple[Tensor, Tensor]:
@@ -60,7 +60,7 @@ def greedy(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits)
 def beam_search(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits, beams: int) -> Tensor:
     """A row's beams share one store, and a mask shows each its own ancestors, so nothing is copied as they change."""
     rows, row = len(starts), torch.arange(len(starts), device=starts.device)[:, None]
-    store = _store(decoder, memory, limits.most * beams)
+    store = key_value_store(decoder, memory, limits.most * beams)
     itself = torch.eye(beams, dtype=torch.bool, device=starts.device).expand(rows, -1, -1)
     ancestors, sequences = itself, starts[:, None].expand(-1, beams, -1)
     scores = torch.where(itself[:, 0], 0.0, -torch.inf)  # the beams start alike, so only the first counts
@@ -98,7 +98,7 @@ def beam_search(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Li
 def greedy_fixed_shapes(decoder: M3FMDecoder, starts: Tensor, memory: Tensor, limits: Limits) -> Tensor:
     """For a GPU, where launching kernels is the cost: every step is the same, so one CUDA graph replays them all."""
     output = F.pad(starts, (0, limits.most), value=limits.pad)
-    store = _store(decoder, memory, limits.most).zero_()
+    store = key_value_store(decoder, memory, limits.most).zero_()
     places = torch.arange(limits.most, device=starts.device)
     position, tokens, done = places[:1].clone(), starts.clone(), torch.zeros_like(starts, dtype=torch.bool)
 

@@ -38,7 +38,7 @@ def search(
     most = min(most, longest - 1)
     beams = settings.get("num_beams") or 1
     with fp32_matmul_fallback(memory, len(memory) * beams):
-        if not _is_plain(settings) or 2 * beams > decoder.config.vocab_size:
+        if not is_plain(settings) or 2 * beams > decoder.config.vocab_size:
             if "generation_config" not in kwargs:
                 kwargs |= {"max_new_tokens": most, "max_length": None}
             return general(input_ids=prompt, memory=memory, **kwargs)
@@ -51,7 +51,7 @@ def search(
     return ids.clone()
 
 
-def _is_plain(settings: dict[str, Any]) -> bool:
+def is_plain(settings: dict[str, Any]) -> bool:
     """Whether the decoder's own loops, which are faster than transformers', cover these generation settings."""
     return isinstance(settings.get("eos_token_id"), int) and all(
         key in COVERED_SETTINGS

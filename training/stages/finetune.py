@@ -10,11 +10,14 @@ from ..recipe import FineTune
 from ..text.texts import Writings
 from ..trainer import fit, group
 from .common import Figures, backbone_groups, plan_of, report_rows
+from .sentences import teach_sentences
 
 
 def finetune(run: StageContext, stage: FineTune, folder: Path) -> Figures:
     model, languages = run.model, stage.languages or run.recipe.languages
     train, val = report_rows(run, languages, run.imaged[:, None], "an image with a report")
+    if model.config.writes_sentences:
+        return teach_sentences(run, stage, folder)
     writings = Writings(run, run.recipe.languages)
     learn_vocabulary(run)
     bank = run.image_bank(stage)

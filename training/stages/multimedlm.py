@@ -15,6 +15,7 @@ from ..text.replay import Replay
 from ..text.texts import Writings, composed_row
 from ..trainer import fit, group
 from .common import Figures, plan_of, report_rows, text_encoder_group
+from .sentences import teach_sentences
 
 
 def _composed(run: StageContext, stage: MultiMedLM, replay: Replay) -> Iterator[int]:
@@ -29,6 +30,8 @@ def _composed(run: StageContext, stage: MultiMedLM, replay: Replay) -> Iterator[
 
 def multimedlm(run: StageContext, stage: MultiMedLM, folder: Path) -> Figures:
     model, languages = run.model, run.recipe.languages
+    if stage.sentences or model.config.writes_sentences:
+        return teach_sentences(run, stage, folder)
     train, val = report_rows(run, languages, ~np.isin(languages, stage.skip), "" if stage.composed else "a report")
     writings = Writings(run, [lang for lang in languages if lang not in stage.skip])
     learn_vocabulary(run)

@@ -159,6 +159,26 @@ def byte_tokenizer(languages: Sequence[str], longest: int) -> M3FMTokenizer:
     return _tokenizer(tokens, [], languages, longest)
 
 
+def merges_of(tokenizer: M3FMTokenizer) -> list[Merge]:
+    return [(a, b) for a, b in json.loads(tokenizer.backend_tokenizer.to_str())["model"]["merges"]]
+
+
+def _tokens_of(tokenizer: M3FMTokenizer) -> list[str]:
+    vocab = tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
+    return sorted(vocab, key=vocab.get)
+
+
+def as_token(text: str) -> str:
+    """How a byte-level vocabulary spells `text`."""
+    return "".join(piece for piece, _ in _byte_level().pre_tokenize_str(text))
+
+
+def with_phrases(old: M3FMTokenizer, texts: Iterable[str], languages: Sequence[str]) -> M3FMTokenizer:
+    """Add `languages`, and one token for each of `texts`. A decoder can write those, and no text is encoded anew."""
+    languages = list(dict.fromkeys([*old.lang_tokens, *languages]))
+    return _tokenizer([*_tokens_of(old), *map(as_token, texts)], merges_of(old), languages, old.model_max_length)
+
+
 def grow_tokenizer(
     old: M3FMTokenizer,
     reports: Iterable[tuple[str, str]],
@@ -172,8 +192,7 @@ def grow_tokenizer(
 
     It merges within words, and with `phrases` then across them: a token for a common phrase saves many decoder steps.
     """
-    saved = json.loads(old.backend_tokenizer.to_str())["model"]
-    tokens, merges = sorted(saved["vocab"], key=saved["vocab"].get), [(a, b) for a, b in saved["merges"]]
+    tokens, merges = _tokens_of(old), merges_of(old)
     by_clause, by_word = _patients_by(reports)
     by_word = {word: patients for word, patients in by_word.items() if len(patients) >= min_patients}
     most = len(merges) + room

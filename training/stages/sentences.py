@@ -1,0 +1,114 @@
+"""Teach the decoder one sentence a statement: first the model-written corpus, and later a site's wording."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.utils.rnn import pad_sequence
+
+from ...configuration_m3fm import M3FMDecoderConfig
+from ...decoder import STATEMENT_CONDITIONS, M3FMDecoder
+from ...generation.report_writer import condition_vectors
+from ...generation.statements import Statement
+from ...losses import IGNORED
+from ...processing.catalogue import built_in
+from .. import objectives
+from ..context import StageContext
+from ..recipe import FineTune, MultiMedLM
+from ..sentences import check
+from ..sentences.constraint import install
+from ..sentences.examples import Example
+from ..sentences.wording import CORPUS_LANGUAGES, all_statements, corpus, wording
+from ..text.vocabulary import as_token
+from ..trainer import Draws, fit, group, make_plan
+from .common import Figures
+
+logger = logging.getLogger(__name__)
+
+SMALL_DECODER = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 384}
+NEW_DECODER = {"batch_size": 64, "learning_rate": 3e-3}  # unless the stage gives others
+NEW_SENTENCES = 64_000
+CHECKED_REPORTS = 500
+
+
+def teach_sentences(run: StageContext, stage: MultiMedLM | FineTune, folder: Path) -> Figures:
+    model, config = run.model, run.model.config
+    assert isinstance(stage, MultiMedLM)
+    if stage.sentences:
+        _new_decoder(run, stage)
+    config.catalogue = built_in() | config.catalogue
+    statements = all_statements(config.findings, run.recipe.scores_only)
+    languages = [lang for lang in run.recipe.languages if lang in CORPUS_LANGUAGES]
+    examples = [example for lang in languages for example in corpus(statements, lang)]
+    layouts = {
+        lang: {"templates": dict.fromkeys(config.modalities, own["template"]), "separator": own["separator"]}
+        for lang in languages
+        for own in [wording()[lang]]
+    }
+    install(model, run.processor, statements, examples, layouts)
+    stage = stage.model_copy(update={k: v for k, v in NEW_DECODER.items() if k not in stage.model_fields_set})
+    figures = _fit(run, stage, examples, _shares(examples) * (stage.composed or NEW_SENTENCES), folder)
+    return figures | _check(run, statements)
+
+
+def _new_decoder(run: StageContext, stage: MultiMedLM) -> None:
+    model, config = run.model, run.model.config
+    if unknown := set(stage.decoder) - set(M3FMDecoderConfig.__dataclass_fields__):
+        raise ValueError(f"decoder: M3FMDecoderConfig has no setting '{min(unknown)}'")
+    kept = {key: getattr(config.decoder, key) for key in ("vocab_size", "max_position_embeddings")}
+    config.decoder = M3FMDecoderConfig(**SMALL_DECODER | {"dropout": 0.0} | stage.decoder | kept)
+    config.writes_sentences, config.sentences = True, {}
+    model.decoder = M3FMDecoder(config.decoder, config.projection_dim, STATEMENT_CONDITIONS).to(model.device)
+    model.decoder.apply(model._init_weights)
+
+
+def _shares(examples: Sequence[Example]) -> np.ndarray:
+    """Each example's share of the training. A denial has one statement and a nodule hundreds: this evens them."""
+    kinds = [(own.lang, own.statement.topic, own.statement.certainty) for own in examples]
+    totals: dict[Any, float] = defaultdict(float)
+    for own in examples:
+        totals[own.lang, own.statement] += own.weight
+    sizes = Counter((lang, statement.topic, statement.certainty) for lang, statement in totals)
+    shares = [
+        own.weight / totals[own.lang, own.statement] / sizes[kind] ** 0.5
+        for own, kind in zip(examples, kinds, strict=True)
+    ]
+    return np.array(shares) / sum(shares)
+
+
+def _fit(
+    run: StageContext, stage: MultiMedLM | FineTune, examples: Sequence[Example], repeats: np.ndarray, folder: Path
+) -> Figures:
+    model, config = run.model, run.model.config
+    vocabulary = run.processor.tokenizer.get_vocab()
+    tokens = {text: vocabulary[as_token(text)] for text in {p.text for own in examples for p in own.pieces}}
+
+    def collate(draws: Draws) -> dict[str, Any]:
+        drawn = [examples[draw["index"]] for draw in draws]
+        rows = [[config.lang_token_id(own.lang), *(tokens[piece.text] for piece in own.pieces)] for own in drawn]
+        ids = pad_sequence([torch.tensor([*row, config.eos_token_id]) for row in rows], True, config.pad_token_id)
+        return {
+            "input_ids": ids,
+            "targets": ids.masked_fill(ids == config.pad_token_id, IGNORED),
+            "conditions": condition_vectors([own.statement.conditions for own in drawn], config),
+        }
+
+    model.decoder.embedding_bias.weight.data.zero_()  # the image has no say in the wording, and this never learns one
+    plan = make_plan(np.arange(len(examples)), repeats, run.recipe.seed)
+    plan = plan.shuffle(run.recipe.seed, keep_in_memory=True)
+    validation = np.random.default_rng(run.recipe.seed).choice(len(examples), 256, p=repeats / repeats.sum())
+    objective = objectives.SentenceObjective(model)
+    return fit(objective, [group(model.decoder)], collate, plan, validation, stage, folder, run.recipe.seed)
+
+
+def _check(run: StageContext, statements: Sequence[Statement]) -> Figures:
+    """Every statement alone, and then whole reports on findings that no training sentence had together."""
+    model, languages = run.model.eval(), list(run.model.config.sentences["languages"])
+    check.refuse((fault for lang in languages for fault in check.sentence_faults(model, statements, lang)), "sentences")
+    assessments = check.random_assessments(model.config, CHECKED_REPORTS, run.recipe.seed)
+    check.refuse((fault for lang in languages for fault in check.report_faults(model, assessments, lang)), "reports")
+    return {"checked_statements": len(statements), "checked_reports": len(assessments)}
