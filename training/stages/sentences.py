@@ -31,7 +31,7 @@ logger = logging.getLogger(__name__)
 
 SMALL_DECODER = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 384}
 NEW_DECODER = {"batch_size": 64, "learning_rate": 3e-3}  # unless the stage gives others
-NEW_SENTENCES = 64_000
+NEW_SENTENCES = 48_000
 CHECKED_REPORTS = 500
 
 
