@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from . import parallel_text
-from .options import add_encoding, positive
+from .options import add_catalogue, add_columns, add_encoding, catalogue_of, positive
 
-LAYOUTS = "chexpert cov_ctr covid_19_ct covid_19_ct_cxr covid_cxr mimic_cxr nih open_i rsna shenzhen siim_acr".split()  # noqa: SIM905
-LAYOUT_OPTIONS = ("sections", "form", "uncertain", "blank", "panels")
+CONVERTER_OPTIONS = ("sections", "form", "uncertain", "blank", "panels")
 MAX_BYTES = 1000
+LABELS_SHOWN = 10
 
 
 def add_parser(commands: Any) -> None:
@@ -26,12 +26,14 @@ def add_parser(commands: Any) -> None:
 def _add_check(steps: Any) -> None:
     parser = steps.add_parser("check", help="find leaks, bad files and bad reports; exit 1 on a fault")
     add = parser.add_argument
-    add("manifest", metavar="MANIFEST", help="a table, a folder in the Hub's layout, or a Hub data set")
+    add("manifest", metavar="MANIFEST", help="a table, a folder of tables as on the Hub, or a Hub data set")
     add("--model", metavar="NAME", help="measure reports with this model's tokenizer, against its limit")
     add(
         "--max-length", type=positive, metavar="N", help=f"tokens with --model, else bytes (default: {MAX_BYTES} bytes)"
     )
     add("--json", action="store_true", help="print a JSON line a fault, with all its rows")
+    add_columns(parser)
+    add_catalogue(parser)
     add_encoding(parser)
     parser.set_defaults(run=run_check)
 
@@ -39,7 +41,7 @@ def _add_check(steps: Any) -> None:
 def _add_convert(steps: Any) -> None:
     parser = steps.add_parser("convert", help="make a manifest from a public data set")
     add = parser.add_argument
-    add("layout", metavar="LAYOUT", choices=LAYOUTS, type=_layout_name, help=", ".join(LAYOUTS))
+    add("name", metavar="SET", type=_set_name, help="such as nih or mimic_cxr; a wrong name lists them all")
     add("folder", metavar="FOLDER", type=Path, help="the data set, as its publisher lays it out")
     add("--output", "-o", metavar="FILE", type=Path, required=True, help=".csv, .tsv, .xlsx, .jsonl or .parquet")
     add("--overwrite", action="store_true", help="replace the output if it exists")
@@ -54,7 +56,7 @@ def _add_convert(steps: Any) -> None:
     parser.set_defaults(run=run_convert)
 
 
-def _layout_name(name: str) -> str:
+def _set_name(name: str) -> str:
     return name.lower().replace("-", "_")
 
 
@@ -68,23 +70,29 @@ def _summary(dataset: Any) -> str:
 
 def run_check(args: argparse.Namespace) -> int:
     from ..data.checks.manifest import all_faults
-    from ..data.manifest.reader import read_manifest
+    from ..data.manifest.reader import read_manifest, typed_labels
 
-    dataset = read_manifest(args.manifest, encoding=args.encoding)
+    catalogue = catalogue_of(args)
+    dataset = read_manifest(args.manifest, encoding=args.encoding, columns=dict(args.columns), catalogue=catalogue)
     if args.model:
         from transformers import AutoTokenizer
 
         tokenizer = AutoTokenizer.from_pretrained(args.model)
         limit = args.max_length or tokenizer.model_max_length
-        faults = all_faults(dataset, lambda text: len(tokenizer(text, verbose=False).input_ids), limit, "tokens")
+        faults = all_faults(
+            dataset, lambda text: len(tokenizer(text, verbose=False).input_ids), limit, "tokens", catalogue
+        )
     else:
-        faults = all_faults(dataset, lambda text: len(text.encode()), args.max_length or MAX_BYTES, "bytes")
+        faults = all_faults(dataset, lambda text: len(text.encode()), args.max_length or MAX_BYTES, "bytes", catalogue)
     for fault in faults:
         print(json.dumps(asdict(fault)) if args.json else fault)
     if not args.json:
         print(f"{_summary(dataset)}: {len(faults) or 'no'} {'fault' if len(faults) == 1 else 'faults'}")
         if len(set(dataset["split"][:])) > 1 and (unnamed := dataset["patient"][:].count(None)):
-            print(f"note: {unnamed} of the rows have no patient, so they could not be checked for a patient leak")
+            print(f"note: {unnamed} of the rows have no patient, so only a DICOM file's id could show their leak")
+        if new := list(typed_labels(dataset).values()):
+            shown = ", ".join(new[:LABELS_SHOWN]) + (f" and {len(new) - LABELS_SHOWN} more" * (len(new) > LABELS_SHOWN))
+            print(f"note: the catalogue lacks these labels, so each is a new finding: {shown}")
     return 1 if faults else 0
 
 
@@ -93,9 +101,9 @@ def run_convert(args: argparse.Namespace) -> int:
     from ..data.manifest.writing import check_output, write_manifest
 
     check_output(args.output, args.overwrite)
-    options = {name: value for name in LAYOUT_OPTIONS if (value := getattr(args, name)) is not None}
+    options = {name: value for name in CONVERTER_OPTIONS if (value := getattr(args, name)) is not None}
     dataset = convert(
-        args.layout,
+        args.name,
         args.folder,
         seed=args.seed,
         published_split=args.published_split,

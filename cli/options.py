@@ -2,7 +2,9 @@
 
 import argparse
 import os
+import re
 from pathlib import Path
+from typing import Any
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +14,40 @@ def add_model(parser: argparse.ArgumentParser) -> None:
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", default="utf-8-sig", help="of text tables; gb18030 reads GBK (default: UTF-8)")
+
+
+def add_columns(parser: argparse.ArgumentParser) -> None:
+    meaning = "what the table's headers mean, where they are not understood, such as 'Scan file=image,Who=patient'"
+    parser.add_argument(
+        "--columns", type=header_pairs, action="extend", default=[], metavar="HEADER=NAME,...", help=meaning
+    )
+
+
+def header_pairs(text: str) -> list[tuple[str, str]]:
+    pairs = [item.rpartition("=") for item in re.split("[,，]", text) if item.strip()]
+    if not pairs or not all(header.strip() and name.strip() for header, _, name in pairs):
+        raise argparse.ArgumentTypeError("must be pairs such as 'Scan file=image,Who=patient'")
+    return [(header.strip(), name.strip()) for header, _, name in pairs]
+
+
+def add_catalogue(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--catalogue", type=Path, metavar="RECIPE", help="a YAML file whose `catalogue:` adds findings")
+
+
+def catalogue_of(args: argparse.Namespace) -> dict[str, Any]:
+    import yaml
+
+    from ..processing.catalogue import built_in, with_entries
+
+    if not args.catalogue:
+        return built_in()
+    try:
+        stored = yaml.safe_load(args.catalogue.read_bytes())
+        if not isinstance(stored, dict) or not isinstance(stored.get("catalogue"), dict):
+            raise ValueError("there is no key `catalogue:` with entries under it")
+        return with_entries(stored["catalogue"])
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ValueError(f"{args.catalogue}: {' '.join(str(error).split())}") from None
 
 
 def add_data(parser: argparse.ArgumentParser, owner: str) -> None:

@@ -14,8 +14,10 @@ from datasets import Dataset
 
 from ..data.checks.faults import SPLITS
 from ..data.checks.manifest import cheap_faults
+from ..data.checks.patients import dicom_patients
 from ..data.converters.registry import convert, draw_split
-from ..data.manifest.cells import MASK_COLUMN, UNPACKED
+from ..data.manifest.cells import UNPACKED
+from ..data.manifest.columns import MASK_COLUMN
 from ..data.manifest.reader import read_manifest
 from ..data.manifest.store import BATCH, as_dataset, spill
 from .recipe import Recipe, Source
@@ -65,8 +67,8 @@ def _put(rows: Dataset, name: str, values: pa.Array | pa.ChunkedArray) -> Datase
 
 def read_rows(path: Path, layout: str | None, options: dict[str, Any]) -> Dataset:
     """A manifest, or with `layout` a public data set's folder."""
-    if not layout and options.keys() - {"encoding"}:
-        raise ValueError(f"{path}: a manifest's only option is 'encoding'; the others need a layout")
+    if not layout and options.keys() - {"encoding", "columns", "catalogue"}:
+        raise ValueError(f"{path}: a manifest's options are 'encoding' and 'columns'; the others need a layout")
     return convert(layout, path, **options) if layout else read_manifest(path, **options)
 
 
@@ -82,6 +84,8 @@ def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
 
 def _patients(rows: Dataset, path: Path) -> pa.DictionaryArray:
     named = column(rows, "patient")
+    if named.null_count:
+        named = pc.coalesce(named, pa.array([min(ids, default=None) for ids in dicom_patients(rows)], pa.string()))
     if named.null_count:
         logger.warning("%s: %d rows name no patient, so each counts as another patient", path, named.null_count)
         numbers = pa.array(np.arange(len(rows))).cast(pa.string())

@@ -1,4 +1,4 @@
-"""What a check finds. A fault holds row numbers, and never a name, id or path from the manifest."""
+"""What a check finds. A fault holds row numbers, and never a patient's name or id, or a path."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ SPLITS = ("train", "val", "test")
 
 @dataclass(frozen=True)
 class Fault:
-    """`kind` is leak, missing, unreadable, empty, language, too_long, identifier or column."""
+    """`kind` is leak, missing, unreadable, empty, language, too_long, identifier, column or label."""
 
     kind: str
     message: str

@@ -11,7 +11,7 @@ from typing import Any
 from ..manifest.cells import PARSERS
 from ..manifest.tables import ENCODING, Cells, read_table
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".dcm", ".tif", ".tiff", ".bmp")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".dcm", ".tif", ".tiff", ".bmp", ".webp")
 # A split for patients whom the publisher keeps out of its test set, but does not divide further.
 TRAIN_OR_VAL = "train_or_val"
 

@@ -1,12 +1,13 @@
-"""Layouts of the public sets that have labels and no reports. Each function yields a manifest's records."""
+"""Converters for the public sets that have labels and no reports. Each function yields a manifest's records."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import accumulate
 
-from ..manifest.cells import label_names
-from ..manifest.tables import Cells, snake_case
+from ...processing.catalogue import label_key, look_up, spellings
+from ..manifest.cells import projection, typed_names
+from ..manifest.tables import Cells
 from .folder import TRAIN_OR_VAL, DatasetFolder, box, details, stem, verdicts
 
 NIH_LABELS = (
@@ -16,23 +17,24 @@ NIH_LABELS = (
 
 
 def nih(source: DatasetFolder) -> Iterator[Cells]:
-    boxes = defaultdict(list)
+    boxes, findings = defaultdict(list), spellings()
     if path := source.find("BBox_List_2017.csv"):
         for row in source.rows(path, "image_index", "finding_label", "bbox_x", "y", "w", "h"):
-            label = snake_case(row["finding_label"]).replace("infiltrate", "infiltration")
+            label = look_up(row["finding_label"], findings) or label_key(row["finding_label"])
             boxes[stem(row["image_index"])].append(box(label, (row["bbox_x"], row["y"], row["w"], row["h"])))
     test_list = source.find("test_list.txt")
     test = set(map(stem, test_list.read_text(source.encoding).split())) if test_list else set()
     table = source.need("Data_Entry_2017_v2020*.csv", "Data_Entry_2017*.csv", "sample_labels*.csv")
     for row in source.rows(table, "image_index", "finding_labels", "patient_id"):
-        name, found = stem(row["image_index"]), label_names(row["finding_labels"])
+        name = stem(row["image_index"])
+        found = {look_up(label, findings) for label in typed_names(row["finding_labels"])}
         yield {
             "images": source.images(row["image_index"]),
             **verdicts(**{label: label in found if found else None for label in NIH_LABELS}),
             "boxes": boxes.get(name),
             "modality": "cxr",
             "view": "frontal",
-            "projection": row.get("view_position") or None,
+            "projection": projection(row.get("view_position")),
             "patient": row["patient_id"],
             "split": ("test" if name in test else TRAIN_OR_VAL) if test else None,
             **details(sex=row.get("patient_gender", row.get("patient_sex")), age=row.get("patient_age")),
@@ -65,7 +67,7 @@ def shenzhen(source: DatasetFolder) -> Iterator[Cells]:
             sides = lung_sides(row.get("findings", "")) if ill else {"left_lung": False, "right_lung": False}
             yield {
                 "images": source.images(name),
-                **verdicts(tuberculosis=ill, **sides),
+                **verdicts(tuberculosis=ill, abnormal=ill, opacity=ill, **sides),
                 "modality": "cxr",
                 "view": "frontal",
                 "patient": match[1],
@@ -84,7 +86,7 @@ def covid_cxr(source: DatasetFolder) -> Iterator[Cells]:
                 "modality": "cxr",
                 "patient": row["patientid"],
                 **details(view=row["view"], sex=row.get("sex"), age=row.get("age")),
-                "projection": {"PA": "PA", "AP": "AP"}.get(row["view"][:2].upper()),
+                "projection": projection(row["view"]),
                 "diagnosis": row["finding"] or None,
                 **_masks(source, row["filename"], "lung", "heart"),
             }

@@ -12,7 +12,8 @@ from typing import Any, Literal, get_args, get_origin
 
 from datasets import Dataset
 
-from ..manifest.cells import PARSERS, REPORT_COLUMN
+from ..manifest.cells import PARSERS
+from ..manifest.columns import REPORT_COLUMN
 from ..manifest.store import to_dataset
 from ..manifest.tables import ENCODING, Cells
 from . import chexpert, figures, labelled, reported
@@ -20,7 +21,7 @@ from .folder import TRAIN_OR_VAL, DatasetFolder, details, stem
 
 logger = logging.getLogger(__name__)
 
-LAYOUTS: dict[str, Callable[..., Iterator[Cells]]] = {
+CONVERTERS: dict[str, Callable[..., Iterator[Cells]]] = {
     "chexpert": chexpert.chexpert,
     "cov_ctr": reported.cov_ctr,
     "covid_19_ct": reported.covid_19_ct,
@@ -39,21 +40,22 @@ VAL_SHARE, TEST_SHARE = 0.1, 0.2
 def convert(
     layout: str, folder: Path, *, seed: int = 0, published_split: bool = False, encoding: str = ENCODING, **options: Any
 ) -> Dataset:
-    """Read `folder` into the form that `read_manifest` gives. `options` are those of the layout's function.
+    """Read `folder` into the form that `read_manifest` gives. `layout` names a public set, in `CONVERTERS`.
 
     A `splits.csv` in the folder decides patients and splits. Without one, the publisher's split is used if it is by
     patient, and otherwise one is drawn with `seed`. `published_split` uses COV-CTR's own split, which leaks.
+    `options` are those of the set's converter.
     """
-    if layout not in LAYOUTS:
-        raise ValueError(f"there is no layout '{layout}'; choose from {', '.join(LAYOUTS)}")
+    if layout not in CONVERTERS:
+        raise ValueError(f"there is no converter for '{layout}'; choose from {', '.join(CONVERTERS)}")
     if published_split and layout != "cov_ctr":
-        raise ValueError(f"the layout {layout} has no option 'published_split'")
+        raise ValueError(f"the converter for {layout} has no option 'published_split'")
     _check_options(layout, options)
     source = DatasetFolder(Path(folder), encoding)
     left_out: Counter[str] = Counter()
 
     def finished() -> Iterator[Cells]:
-        records = _usable(LAYOUTS[layout](source, **options), left_out)
+        records = _usable(CONVERTERS[layout](source, **options), left_out)
         if (source.folder / "splits.csv").is_file():
             records = _listed(records, source, left_out)
         row = 1  # the header's, once written
@@ -65,7 +67,7 @@ def convert(
         for reason, count in left_out.items():
             logger.warning("%s: left out %d %s %s", folder, count, "row" if count == 1 else "rows", reason)
         if row == 1:
-            raise ValueError(f"{folder} holds no image or report in the layout {layout}")
+            raise ValueError(f"{folder} holds no image or report of {layout}")
 
     try:
         return to_dataset(finished())
@@ -73,7 +75,7 @@ def convert(
         named = str(error).startswith((str(source.folder), str(folder)))
         raise ValueError(str(error) if named else f"{folder}: {error}") from error
     except (LookupError, TypeError, AttributeError, EOFError, tarfile.TarError) as error:
-        raise ValueError(f"{folder} is damaged or not in the layout {layout}: {error!r}") from error
+        raise ValueError(f"{folder} is damaged, or is not laid out as {layout} is published: {error!r}") from error
 
 
 def draw_split(patient: str, seed: int, with_test: bool = True, val_share: float = VAL_SHARE) -> str:
@@ -85,11 +87,11 @@ def draw_split(patient: str, seed: int, with_test: bool = True, val_share: float
 
 
 def _check_options(layout: str, options: Cells) -> None:
-    _, *parameters = inspect.signature(LAYOUTS[layout]).parameters.values()
+    _, *parameters = inspect.signature(CONVERTERS[layout]).parameters.values()
     allowed = {parameter.name: parameter.annotation for parameter in parameters}
     for name, value in options.items():
         if name not in allowed:
-            raise ValueError(f"the layout {layout} has no option '{name}'")
+            raise ValueError(f"the converter for {layout} has no option '{name}'")
         if get_origin(allowed[name]) is Literal and value not in get_args(allowed[name]):
             raise ValueError(f"'{name}' must be one of {', '.join(get_args(allowed[name]))}")
 

@@ -1,5 +1,6 @@
-"""Layouts of the public sets that have reports. Each function yields a manifest's records."""
+"""Converters for the public sets that have reports. Each function yields a manifest's records."""
 
+import logging
 import re
 import tarfile
 from collections import defaultdict
@@ -12,6 +13,9 @@ from ..manifest.cells import PARSERS
 from ..manifest.tables import Cells
 from .folder import DatasetFolder, stem, verdicts
 
+logger = logging.getLogger(__name__)
+
+PROJECTIONS = "indiana_projections.csv"
 Sections = Literal["findings", "impression", "both"]
 
 
@@ -92,16 +96,34 @@ def _xml_files(path: Path) -> Iterator[tuple[str, bytes]]:
                 yield member.name, file.read()
 
 
+def _image_key(name: str) -> str:
+    """The XML's `CXR2_IM-0652-1001` is the table's `2_IM-0652-1001.dcm.png`. Study 1's ids repeat its number."""
+    study, _, rest = stem(name).removeprefix("CXR").partition("_")
+    return f"{study}_{rest.removeprefix(f'{study}_')}"
+
+
+def _open_i_projections(source: DatasetFolder) -> dict[str, str | None]:
+    """Each image's view. The reports do not tell it, and one study in seven lists its lateral first."""
+    table = source.find(PROJECTIONS)
+    rows = source.rows(table, "filename", "projection") if table else ()
+    return {_image_key(row["filename"]): PARSERS["view"](row["projection"]) for row in rows}
+
+
 def _open_i_xml(source: DatasetFolder, path: Path, sections: Sections) -> Iterator[Cells]:
+    projections, stems = _open_i_projections(source), {_image_key(name): name for name in source.images_by_stem}
+    if stems and not projections:
+        logger.warning("%s has no %s, so a study's first image may be a lateral view", source.folder, PROJECTIONS)
     for name, content in _xml_files(path):
         try:
             root = ElementTree.fromstring(content)
         except ElementTree.ParseError as error:
             raise ValueError(f"{path}: {name}: {error}") from None
         parts = {part.get("Label"): part.text or "" for part in root.iter("AbstractText")}
+        keys = [_image_key(image.attrib["id"]) for image in root.iter("parentImage")]
+        images = source.images(*(stems[key] for key in keys if key in stems))
         yield {
             "patient": _study_number(root.findall("uId")[0].attrib["id"]),
-            "images": source.images(*(image.attrib["id"] for image in root.iter("parentImage"))),
+            **frontal_first([(projections.get(_image_key(image)), image) for image in images]),
             "report_en": chosen(sections, parts.get("FINDINGS", ""), parts.get("IMPRESSION", "")),
             "mesh": ";".join((term.text or "").strip() for term in root.findall("MeSH/major")) or None,
         }
@@ -109,7 +131,7 @@ def _open_i_xml(source: DatasetFolder, path: Path, sections: Sections) -> Iterat
 
 def _open_i_csv(source: DatasetFolder, path: Path, sections: Sections) -> Iterator[Cells]:
     views: dict[str, list[Any]] = defaultdict(list)
-    if projections := source.find("indiana_projections.csv"):
+    if projections := source.find(PROJECTIONS):
         for row in source.rows(projections, "uid", "filename", "projection"):
             views[row["uid"]] += [
                 (PARSERS["view"](row["projection"]), image) for image in source.images(row["filename"])

@@ -1,4 +1,4 @@
-"""What a manifest's columns are called, and what their cells may hold.
+"""What a manifest's cells may hold.
 
 An error names the column and never the value, which may be a patient's.
 """
@@ -11,48 +11,40 @@ import re
 import tempfile
 import unicodedata
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from .tables import Cells, snake_case
+from ...processing.catalogue import label_key
+from .columns import VERSION_COLUMN
+from .tables import Cells
 
 VERSION = 1
-VERSION_COLUMN = "manifest_version"
-NO_FINDING = "no_finding"
 BOX_SIDES = ("x", "y", "width", "height")
 OLDEST = 130
+PER_YEAR = {"m": 12, "月": 12, "个月": 12, "w": 52, "d": 365, "天": 365}
 UNPACKED = "m3fm-images-"
-
-# `report_id` and `report_no` number the reports; Indonesian and Norwegian are `ind` and `nor`.
-REPORT_COLUMN = re.compile(r"report_(?!(?:id|no|nr|num|uid|url|txt)$)[a-z]{2,3}")
-MASK_COLUMN = re.compile(r"\w+_mask")
-NO_LANGUAGE = frozenset({"report", "reports", "report_text"})
-ALIASES = {
-    "images": (
-        "image",
-        "image_path",
-        "image_paths",
-        "image_file",
-        "file_name",
-        "file_names",
-        "filename",
-        "path",
-        "file",
-    ),
-    "labels": ("label", "finding_labels"),
-    "patient": ("patient_id", "patientid", "subject_id"),
-    "sex": ("gender",),
-    "report_en": ("report_english",),
-    "report_zh": ("report_chinese", "report_ch", "report_cn", "report_zh_cn"),
-}
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-"})
-NORMAL = frozenset({NO_FINDING, "no_findings", "normal", "正常"})
+YES_AND_NO = frozenset({"true", "false", "yes", "no", "是", "否"})
+PROJECTIONS = {"AP": {"ap", "前后位"}, "PA": {"pa", "后前位"}}
 CHOICES: dict[str, dict[str | None, str]] = {
-    "split": {"train": "train training", "val": "val valid validate validation dev", "test": "test testing"},
-    "modality": {"cxr": "cxr x_ray xray cr dx dr xr", "ct": "ct"},
-    "view": {"frontal": "frontal pa ap ap_supine ap_erect", "lateral": "lateral lat l ll rl", None: "axial unknown"},
-    "sex": {"F": "f female woman 女", "M": "m male man 男", None: "o other u unknown"},
+    "split": {
+        "train": "train training 训练 训练集",
+        "val": "val valid validate validation dev 验证 验证集",
+        "test": "test testing 测试 测试集",
+    },
+    "modality": {
+        "cxr": "cxr x_ray xray chest_x_ray radiograph cr dx dr xr"
+        " x线 x光 x线片 x光片 胸片 胸部x线 胸部dr 胸部正位 胸部正位片",
+        "ct": "ct chest_ct 胸部ct ct平扫 胸部ct平扫",
+        "other": "other 其他",
+    },
+    "view": {
+        "frontal": "frontal pa ap ap_supine ap_erect 正位 后前位 前后位",
+        "lateral": "lateral lat l ll rl 侧位 左侧位 右侧位",
+        None: "axial unknown",
+    },
+    "sex": {"F": "f female woman 女 女性", "M": "m male man 男 男性", None: "o other u unknown 未知 不详"},
 }
 
 
@@ -74,9 +66,9 @@ def _choice(column: str) -> Callable[[Any], str | None]:
     def parse(value: Any) -> str | None:
         if (word := text(value)) is None:
             return None
-        if snake_case(word) not in meanings:
+        if label_key(word) not in meanings:
             raise ValueError(f"must be {', '.join(filter(None, CHOICES[column]))} or empty")
-        return meanings[snake_case(word)]
+        return meanings[label_key(word)]
 
     return parse
 
@@ -86,19 +78,29 @@ def _items(value: Any, separators: str) -> list[str]:
     return [item for item in map(text, parts) if item]
 
 
-def label_names(value: Any) -> list[str]:
-    names = {snake_case(item) for item in _items(value, "[|;,，；、\n]")} - {""}
-    if any(name.replace("_", "").isdigit() or name in ("true", "false", "yes", "no") for name in names):
+def typed_names(value: Any) -> list[str]:
+    """The labels in a cell, as they were typed."""
+    names = [item for item in _items(value, "[|;,，；、｜\n]") if label_key(item)]
+    if any(key.replace("_", "").isdigit() or key in YES_AND_NO for key in map(label_key, names)):
         raise ValueError("must name findings, as in 'effusion|nodule' or 'No Finding', not hold numbers or yes and no")
-    return sorted({NO_FINDING if name in NORMAL else name for name in names})
+    return names
+
+
+def projection(value: Any) -> str | None:
+    """`AP` or `PA`, where the cell says which."""
+    words = set(label_key(text(value) or "").split("_"))
+    found = [name for name, spellings in PROJECTIONS.items() if words & spellings]
+    return found[0] if len(found) == 1 else None
 
 
 def age(value: Any) -> float | None:
     """Years, from a number or from DICOM's form, such as 060Y or 018M."""
     if (written := text(value)) is None:
         return None
-    if match := re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(y|m|w|d|岁|)", unicodedata.normalize("NFKC", written).lower()):
-        years = float(match[1].replace(",", ".")) / {"m": 12, "w": 52, "d": 365}.get(match[2], 1)
+    if match := re.fullmatch(
+        r"(\d+(?:[.,]\d+)?) ?(y|m|w|d|岁|歲|years?|个?月|天|)", unicodedata.normalize("NFKC", written).lower()
+    ):
+        years = float(match[1].replace(",", ".")) / PER_YEAR.get(match[2], 1)
         if years <= OLDEST:
             return years
     raise ValueError(f"must be a number of years from 0 to {OLDEST}, or empty")
@@ -109,7 +111,7 @@ def boxes(value: Any) -> list[Cells]:
         return []
     try:
         found: list[Cells] = [
-            {"label": snake_case(box["label"]), **{side: float(box[side]) for side in BOX_SIDES}}
+            {"label": box["label"].strip(), **{side: float(box[side]) for side in BOX_SIDES}}
             for box in json.loads(written)
         ]
     except (ValueError, TypeError, KeyError, AttributeError):
@@ -157,49 +159,20 @@ def image_paths(value: Any, folder: Path) -> list[str]:
     return paths
 
 
+def mask_path(value: Any, folder: Path) -> str | None:
+    paths = image_paths(value, folder)
+    if len(paths) > 1:
+        raise ValueError("must be one path: a mask is of the row's first image")
+    return paths[0] if paths else None
+
+
 PARSERS: dict[str, Callable[[Any], Any]] = {
-    "labels": label_names,
-    "absent": label_names,
+    "labels": typed_names,
+    "absent": typed_names,
     "boxes": boxes,
     "patient": text,
     "age": age,
+    "projection": projection,
     VERSION_COLUMN: _version,
     **{column: _choice(column) for column in CHOICES},
 }
-COLUMNS = ("images", *PARSERS)
-
-
-def is_column(name: str) -> bool:
-    aliased = any(name in aliases for aliases in ALIASES.values())
-    return name in COLUMNS or aliased or name in NO_LANGUAGE or bool(REPORT_COLUMN.fullmatch(name))
-
-
-@lru_cache(maxsize=256)
-def standard_names(names: tuple[str, ...]) -> tuple[str, ...]:
-    """Our name for each column. Afterwards `report_*` is always a language, and `row` is free for our use."""
-    renamed = {}
-    for standard, aliases in ALIASES.items():
-        if standard not in names and (alias := next((alias for alias in aliases if alias in names), None)):
-            renamed[alias] = standard
-    ours = [renamed.get(name, name) for name in names]
-    if not any(map(REPORT_COLUMN.fullmatch, ours)) and (bare := NO_LANGUAGE & set(ours)):
-        raise ValueError(f"the column '{min(bare)}' needs its language: name it report_en, report_zh or the like")
-    taken = [name == "row" or (name.startswith("report_") and not REPORT_COLUMN.fullmatch(name)) for name in ours]
-    return tuple(f"extra_{name}" if clash else name for name, clash in zip(ours, taken, strict=True))
-
-
-def parse_row(cells: Cells, folder: Path) -> Cells:
-    """One row of a table as a manifest's record."""
-    record = {}
-    for name, value in zip(standard_names(tuple(cells)), cells.values(), strict=True):
-        try:
-            if MASK_COLUMN.fullmatch(name):
-                record[name] = next(iter(image_paths(value, folder)), None)
-                continue
-            record[name] = image_paths(value, folder) if name == "images" else PARSERS.get(name, text)(value)
-        except ValueError as error:
-            raise ValueError(f"'{name}' {error}") from None
-    record.pop(VERSION_COLUMN, None)
-    if both := set(record.get("labels", ())) & set(record.get("absent", ())):
-        raise ValueError(f"'{min(both)}' is in both 'labels' and 'absent'")
-    return record

@@ -42,6 +42,10 @@ def table_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
+class NoHeaderError(ValueError):
+    """No row near the top of a table has a name that the reader knows."""
+
+
 def read_table(path: Path, is_column: IsColumn, encoding: str = ENCODING) -> Rows:
     """Yield each row's number, as an editor shows it, and its cells by column name in lower snake case.
 
@@ -65,6 +69,8 @@ def read_table(path: Path, is_column: IsColumn, encoding: str = ENCODING) -> Row
             f"{path}: the text is not {encoding.removesuffix('-sig')}. Save it as UTF-8, or set --encoding: "
             "gb18030 for GBK from Chinese Excel, cp1252 for Western Excel, utf-16 for Excel's 'Unicode Text'"
         ) from None
+    except NoHeaderError as error:
+        raise NoHeaderError(f"{path}: {error}") from None
     except (ValueError, LookupError, EOFError, SyntaxError, BadZipFile, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -95,7 +101,7 @@ def _below_header(grid: Iterator[tuple[int, Sequence[str]]], is_column: IsColumn
     scores = [(_known(cells, is_column), sum(map(bool, cells))) for _, cells in top]
     start = scores.index(max(scores))
     if not scores[start][0]:
-        raise ValueError(f"none of the first {HEADER_WITHIN} rows is a header with the expected column names")
+        raise NoHeaderError(f"none of the first {HEADER_WITHIN} rows is a header with the expected column names")
     header = top[start][1]
     names = _column_names(header)
     named = [(place, name) for place, name in enumerate(names) if header[place].strip()]

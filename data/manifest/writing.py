@@ -14,7 +14,9 @@ import pyarrow.parquet as pq
 from datasets import Dataset
 
 from ...inference.outputs.formats import EXCEL_CELL
-from .cells import VERSION, VERSION_COLUMN
+from .cells import VERSION
+from .columns import MASK_COLUMN, RESERVED, VERSION_COLUMN
+from .reader import typed_labels
 from .store import BATCH, TYPES
 from .tables import ENCODING, FORMULA, Cells
 
@@ -29,16 +31,22 @@ def check_output(path: Path, overwrite: bool = False) -> None:
 
 
 def write_manifest(dataset: Dataset, path: Path, overwrite: bool = False) -> None:
-    """The suffix picks the format. The file appears whole or not at all, with image paths relative to its folder."""
+    """The suffix picks the format. The file appears whole or not at all, with paths relative to its folder."""
     check_output(path, overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
-    columns = [name for name in dataset.column_names if name != "row"]
+    columns = [name for name in dataset.column_names if name not in RESERVED]
     header = [*("image" if name == "images" else name for name in columns), VERSION_COLUMN]
     folder = path.parent.resolve()
+    masks, typed = list(filter(MASK_COLUMN.fullmatch, columns)), typed_labels(dataset)
+
+    def relative(file: str) -> str:
+        return os.path.relpath(file, folder).replace(os.sep, "/")
 
     def records() -> Iterator[Cells]:
         for record in dataset:
-            record["images"] = [os.path.relpath(image, folder).replace(os.sep, "/") for image in record["images"]]
+            record["images"] = list(map(relative, record["images"]))
+            record |= {name: relative(record[name]) for name in masks if record[name]}
+            record |= {name: [typed.get(label, label) for label in record[name]] for name in ("labels", "absent")}
             yield dict(zip(header, [*(record[name] for name in columns), VERSION], strict=True))
 
     with tempfile.TemporaryDirectory(dir=folder, prefix=".m3fm-") as scratch:

@@ -66,6 +66,57 @@ def test_a_sound_manifest_passes_and_a_misspelt_column_does_not(tmp_path, capsys
     assert "did you mean 'patient'" in output
 
 
+@pytest.mark.parametrize(
+    ("label", "meant"),
+    [
+        ("Pleural Efusion", "effusion"),
+        ("胸腔积夜", "effusion"),
+        ("Left pneumothorax", "pneumothorax"),
+        ("Rib Fractures", "Rib Fracture"),
+    ],
+)
+def test_a_near_miss_is_a_fault_until_it_has_an_entry(tmp_path, capsys, label, meant):
+    others = "Rib Fracture|Grade 1|Grade 2|肺脓肿|Lung Lesion|Pleural Other|Enlarged Cardiomediastinum|Lung Cancer"
+    table = f"report_en,labels\n{CLEAR},{others}\n{CLEAR},{label}\n"
+    status, output = check(tmp_path, capsys, table, "--json")
+    (fault,) = map(json.loads, output.splitlines())
+    assert (status, fault["kind"], fault["rows"]) == (1, "label", [3])
+    assert f"'{label}'" in fault["message"] and f"'{meant}'" in fault["message"]
+    entry = {label: {}} if label != "Rib Fractures" else {meant: {}}
+    (tmp_path / "recipe.yaml").write_text(json.dumps({"catalogue": entry}))
+    assert check(tmp_path, capsys, table, "--catalogue", str(tmp_path / "recipe.yaml"))[0] == 0
+
+
+@pytest.mark.parametrize("header", ["Hospital No", "PatientKey", "就诊卡号"])
+def test_an_unread_patient_id_is_a_fault(tmp_path, capsys, header):
+    table = f"report_en,{header},split\n{CLEAR},A,train\n{CLEAR},A,test\n"
+    assert "looks like a patient id" in check(tmp_path, capsys, table)[1]
+    assert "same patient is in two splits" in check(tmp_path, capsys, table, "--columns", f"{header}=patient")[1]
+    assert check(tmp_path, capsys, table, "--columns", f"{header}=ignore")[0] == 0
+
+
+@pytest.mark.parametrize(("tag", "leaks"), [("Zyx-12", True), ("Anonymous", False), ("", False)])
+def test_patient_ids_inside_dicom_files_count(tmp_path, capsys, tag, leaks):
+    for seed in range(2):
+        save_dicom(tmp_path / f"IM{seed}", np.asarray(picture(seed)), PatientID=tag)
+    status, output = check(tmp_path, capsys, "image,patient,split\nIM0,1,train\nIM1,2,test\n")
+    assert (status, "same Patient ID are in two splits: rows 2, 3" in output) == (leaks, leaks)
+    assert "ZYX" not in output.upper()
+
+
+def test_masks_must_be_there_and_fit(tmp_path, capsys):
+    picture(0).save(tmp_path / "a.webp")
+    picture(0).resize((50, 50)).save(tmp_path / "small.png")
+    picture(0).resize((50, 90)).save(tmp_path / "tall.png")
+    rows = "".join(f"a.webp,{mask}\n" for mask in ("small.png", "", "gone.png", "tall.png", "m.csv"))
+    faults = map(json.loads, check(tmp_path, capsys, f"image,lung_mask\n{rows}", "--json")[1].splitlines())
+    assert [(fault["kind"], fault["rows"]) for fault in faults] == [
+        ("missing", [4]),
+        ("unreadable", [6]),
+        ("unreadable", [5]),
+    ]
+
+
 def test_a_lateral_view_is_no_fault(tmp_path, capsys):
     save_dicom(tmp_path / "side.dcm", np.asarray(picture(0)), ViewPosition="LL")
     assert check(tmp_path, capsys, f"image,report_en,patient\nside.dcm,{CLEAR},1")[0] == 0

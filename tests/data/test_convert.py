@@ -10,12 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from m3fm.cli import data as command
 from m3fm.cli import main
 from m3fm.data.checks.manifest import cheap_faults
 from m3fm.data.converters.chexpert import LABELS, report_sections
 from m3fm.data.converters.labelled import lung_sides, mask_bounds
-from m3fm.data.converters.registry import LAYOUTS, convert
+from m3fm.data.converters.registry import CONVERTERS, convert
 from m3fm.data.manifest.reader import read_manifest
 
 LABEL_HEADER = ",".join(name.replace("_", " ").title() for name in ("no_finding", *LABELS))
@@ -31,8 +30,9 @@ def lay_out(folder, files):
         (folder / name).write_bytes(gzip.compress(text.encode()) if name.endswith(".gz") else text.encode())
 
 
-def test_the_command_lists_every_layout():
-    assert list(LAYOUTS) == command.LAYOUTS
+def test_a_wrong_name_lists_the_converters(tmp_path, capsys):
+    assert main(["data", "convert", "mimic", str(tmp_path), "--output", str(tmp_path / "m.csv")]) == 1
+    assert ", ".join(CONVERTERS) in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_shenzhen_reads_its_clinical_readings(tmp_path):
     files = {"CXR_png/CHNCXR_0400_1.png": "", "ClinicalReadings/CHNCXR_0400_1.txt": "female 31yrs\r\nTB, left apex\r\n"}
     lay_out(tmp_path, files)
     (row,) = convert("shenzhen", tmp_path)
-    assert (row["sex"], row["age"], row["labels"]) == ("F", 31, ["left_lung", "tuberculosis"])
+    assert (row["sex"], row["age"], row["labels"]) == ("F", 31, ["abnormal", "left_lung", "opacity", "tuberculosis"])
 
 
 def test_chexpert_uncertain_and_blank_labels(tmp_path):
@@ -144,6 +144,48 @@ def test_chexpert_uncertain_and_blank_labels(tmp_path):
         convert("chexpert", tmp_path, uncertain="ones")
     with pytest.raises(ValueError, match="no option 'sections'"):
         convert("chexpert", tmp_path, sections="both")
+
+
+def test_chexpert_as_downloaded_and_its_validation_set_alone(tmp_path):
+    header, first = f"Path,Frontal/Lateral,AP/PA,{LABEL_HEADER}\n", "CheXpert-v1.0 batch 1 (validate & csv)"
+    image = "study1/view1_frontal.jpg"
+
+    def table(part, *patients):
+        return header + "".join(f"CheXpert-v1.0/{part}/{name}/{image},Frontal,AP,{codes()}\n" for name in patients)
+
+    lay_out(tmp_path, {f"{first}/valid.csv": table("valid", "patient3"), f"{first}/valid/patient3/{image}": ""})
+    assert [(row["split"], row["projection"]) for row in convert("chexpert", tmp_path)] == [("val", "AP")]
+    batches = {f"CheXpert-v1.0 batch {n + 1} (train {n})/patient{n}/{image}": "" for n in (1, 2)}
+    lay_out(tmp_path, {f"{first}/train.csv": table("train", "patient1", "patient2")} | batches)
+    assert [Path(row["images"][0]).parts[-4][-10:] for row in convert("chexpert", tmp_path)] == [
+        *(" (train 1)", " (train 2)", "valid")
+    ]
+
+
+@pytest.mark.parametrize("names", [("CXR7_IM-1-1.png", "CXR7_IM-1-2.png"), ("7_IM-1-1.dcm.png", "7_IM-1-2.dcm.png")])
+def test_open_i_puts_the_frontal_view_first(tmp_path, names):
+    images = "".join(f'<parentImage id="CXR7_IM-1-{n}"/>' for n in (1, 2))
+    files = {
+        "ecgen-radiology/7.xml": f'<eCitation><uId id="CXR7"/>{images}</eCitation>',
+        "indiana_projections.csv": "uid,filename,projection\n7,7_IM-1-1.dcm.png,Lateral\n7,7_IM-1-2.dcm.png,Frontal\n",
+    }
+    lay_out(tmp_path, files | dict.fromkeys(names, ""))
+    (row,) = convert("open_i", tmp_path)
+    assert ([Path(image).name for image in row["images"]], row["view"]) == (list(names[::-1]), "frontal")
+
+
+@pytest.mark.parametrize(
+    ("report", "findings"),
+    [
+        (" HISTORY: Cough.\n PA AND LATERAL VIEWS OF THE CHEST: Wet bases.\n IMPRESSION: Edema.", "Wet bases."),
+        (" COMPARISON: None.\n CHEST, 2 VIEWS: Wet bases.\n IMPRESION: Edema.", "Wet bases."),
+        (" CHEST, TWO VIEWS: ___\n HISTORY: Cough.\n FINDNGS: Wet bases.\n IMPRESSION: Edema.", "Wet bases."),
+        (" FINDINGS:\n CHEST: Wet bases.\n IMPRESSION: Edema.", "CHEST: Wet bases."),
+        (" PORTABLE CHEST: ___\n HISTORY: Cough.\n IMPRESSION: Edema.", ""),
+    ],
+)
+def test_mimic_headings(report, findings):
+    assert [section.strip() for section in report_sections(report)] == [findings, "Edema."]
 
 
 def test_mimic_groups_views_by_study(tmp_path):
@@ -173,7 +215,7 @@ def test_covid_19_ct(tmp_path):
     lay_out(tmp_path, {"annotation.json": json.dumps({"val": [entry]}), "images/4/0.png": ""})
     (row,) = convert("covid_19_ct", tmp_path)
     assert (row["report_zh"], row["patient"], row["split"], len(row["images"])) == ("左肺斑片影。", "4", "val", 1)
-    with pytest.raises(ValueError, match="not in the layout cov_ctr"):
+    with pytest.raises(ValueError, match="not laid out as cov_ctr"):
         convert("cov_ctr", tmp_path)
 
 

@@ -11,9 +11,10 @@ from openpyxl import Workbook, load_workbook
 
 from m3fm.data.manifest import store
 from m3fm.data.manifest.cells import text
-from m3fm.data.manifest.reader import languages, read_manifest
+from m3fm.data.manifest.reader import languages, read_manifest, typed_labels
 from m3fm.data.manifest.store import to_dataset
 from m3fm.data.manifest.writing import WRITERS, write_manifest
+from m3fm.processing.catalogue import with_entries
 
 PLAIN = 'image,report_zh,patient,split\nscans/a.png,"两肺清晰, 心影不大。",007,train\n'
 
@@ -58,6 +59,65 @@ def test_a_label_is_one_name_however_it_is_typed(tmp_path):
     assert list(read_manifest(tmp_path / "m.csv")["labels"]) == [["mass", "œdème"]] * 3
 
 
+def test_labels_mean_one_thing_in_either_language_and_new_ones_keep_their_spelling(tmp_path):
+    cells = ["Pleural Effusion", "胸水、肺結核", "正常", "Rib Fracture|TB", "rib fracture;肋骨骨折", "Lung Opacity"]
+    dataset = read(tmp_path, "image,labels\n" + "".join(f"a,{cell}\n" for cell in cells))
+    assert dataset["labels"][:] == [
+        *(["effusion"], ["effusion", "tuberculosis"], [], ["rib_fracture", "tuberculosis"]),
+        *(["rib_fracture", "肋骨骨折"], ["opacity"]),
+    ]
+    assert dataset["absent"][1] == ["rib_fracture", "肋骨骨折"]  # and not the opacity that tuberculosis implies
+    write_manifest(dataset, tmp_path / "again.xlsx")
+    typed = {"rib_fracture": "Rib Fracture", "肋骨骨折": "肋骨骨折"}
+    assert typed_labels(dataset) == typed_labels(read_manifest(tmp_path / "again.xlsx")) == typed
+    assert typed_labels(dataset.select([0, 3])) == {"rib_fracture": "Rib Fracture"}
+
+    catalogue = with_entries({"rib_fracture": {"names": {"zh": ["肋骨骨折"]}}})
+    assert read_manifest(tmp_path / "m.csv", catalogue=catalogue)["labels"][4] == ["rib_fracture"]
+
+
+@pytest.mark.parametrize(
+    ("header", "columns"),
+    [
+        ("患者ID,图像路径,影像所见,诊断意见,标签,数据集,性别", {}),
+        ("病歷號,影像路徑,影像所見,診斷意見,標籤,劃分,性別", {}),
+        ("MRN,File Name,Findings,Impression,Label,Set,Gender", {}),
+        ("Who,Scan,Body,End,Dx,Part,sex", {"who": "patient", "image": "Scan", "Body": "findings", "End": "impression"}),
+    ],
+)
+def test_a_hospitals_own_headers(tmp_path, header, columns):
+    columns = columns and columns | {"Dx": "labels", "Part": "split"}
+    (row,) = read(
+        tmp_path, f"{header}\n007,a.png,右侧肋膈角变钝,诊断意见：胸水。,胸腔积液,验证集,女\n", columns=columns
+    )
+    assert row["report_zh"] == "影像所见：右侧肋膈角变钝\n诊断意见：胸水。"
+    assert (row["patient"], row["labels"], row["split"], row["sex"]) == ("007", ["effusion"], "val", "F")
+    assert row["images"] == [str(tmp_path / "a.png")]
+
+
+def test_sections_join_unless_they_are_something_else(tmp_path):
+    dataset = read(tmp_path, "findings,impression\nClear.,Normal.\n,Edema.\n")
+    assert dataset["report_en"][:] == ["FINDINGS: Clear.\nIMPRESSION: Normal.", "IMPRESSION: Edema."]
+    assert not languages(read(tmp_path, "image,findings\na,Mass\n"))
+    (row,) = read(tmp_path, "report_en,findings,impression\nWhole.,Clear.,Normal.\n")
+    assert (row["report_en"], row["findings"], row["impression"]) == ("Whole.", "Clear.", "Normal.")
+
+
+@pytest.mark.parametrize(("columns", "cause"), [({"Who": "patient"}, "no column 'who'"), ({"id": "person"}, "none of")])
+def test_a_wrong_pair_of_columns_is_refused(tmp_path, columns, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(tmp_path, "image,id\na,1\n", columns=columns)
+
+
+def test_masks_projections_and_pictures_to_refuse(tmp_path):
+    table = "image,Pleural Effusion Mask,has_mask,view,modality\na.webp,masks/a.png,yes,AP supine,other\nb,,no,,\n"
+    dataset = read(tmp_path, table)
+    assert dataset["effusion_mask"][:] == [str(tmp_path / "masks/a.png"), None]
+    assert (dataset[0]["has_mask"], dataset[0]["projection"], dataset[0]["modality"]) == ("yes", "AP", "other")
+    write_manifest(dataset, tmp_path / "out/m.jsonl")
+    assert json.loads((tmp_path / "out/m.jsonl").read_text().splitlines()[0])["effusion_mask"] == "../masks/a.png"
+
+
 def test_one_column_keeps_its_commas(tmp_path):
     assert read(tmp_path, "Report export\nreport_en\nClear, age.\n")[0]["report_en"] == "Clear, age."
 
@@ -95,7 +155,9 @@ def test_a_late_column_and_a_late_label_reach_every_row(tmp_path, monkeypatch):
     [
         ("m.csv", "", "empty"),
         ("m.csv", "image,split\n", "no row"),
-        ("m.csv", "a,b\n1,2\n", "header"),
+        ("m.csv", "a,b\n1,2\n", "header.*图像路径.*--columns"),
+        ("m.csv", "MRN,scan\n1,Secret\n", "no row of images.*--columns"),
+        ("m.csv", "image,set\na,Secret\n", "'set' must be train.*set=ignore"),
         ("m.csv", "image,split\na,train\nb,Secret\n", "row 3: 'split' must be train, val, test"),
         ("m.csv", "image,report_en\na,Secret, more\n", "row 2 has more cells"),
         ("m.csv", 'image,report_en\na,"Secret\nb,c\n', "row 2: .*quote"),
