@@ -1,5 +1,6 @@
 """Warnings and errors that a Chinese reader gets in Chinese."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 
@@ -20,7 +21,29 @@ class Message(str):
     def __getnewargs__(self) -> tuple[Any, ...]:
         return str.__str__(self), self.zh
 
+    def format(self, *args: Any, **kwargs: Any) -> "Message":
+        """Fill in both languages. A value that is itself a `Message` goes into each in that language."""
+
+        def filled(lang: str) -> str:
+            def own(value: Any) -> Any:
+                return localised(value, lang) if isinstance(value, Message) else value
+
+            return localised(self, lang).format(*map(own, args), **{key: own(value) for key, value in kwargs.items()})
+
+        return Message(filled("en"), filled("zh"))
+
+    def join(self, parts: Iterable[str], /) -> "Message":
+        parts = list(parts)
+        return Message(*(localised(self, lang).join(localised(part, lang) for part in parts) for lang in ("en", "zh")))
+
 
 def localised(text: str, lang: str) -> str:
     """Plain text in `lang`, or in English where there is no other."""
     return text.zh if lang == "zh" and isinstance(text, Message) else str.__str__(text)
+
+
+def message_of(error: BaseException) -> str:
+    """The `Message` that an error was raised with, which `str` would strip of its Chinese; or else its text."""
+    if error.args and isinstance(error.args[0], Message):
+        return error.args[0]
+    return " ".join(str(error).split())
