@@ -1,7 +1,6 @@
 """The ways in which an experiment runs a model."""
 
-from collections.abc import Iterator, Sequence
-from itertools import chain
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -9,8 +8,6 @@ import torch
 
 from ..decisions import M3FMReading
 from ..evaluation.images import to_study
-from ..evaluation.metrics.overlap import rouge_l
-from ..evaluation.metrics.words import words
 from ..evaluation.records import Case, Prediction
 from ..inference.drafter import TEXT_BATCH, Drafter
 from ..inference.zero_shot import score_labels
@@ -18,8 +15,6 @@ from ..training.feature_cache import remembered_tokens
 from ..training.images.vision import VisionSplit
 from ..training.targets import text_states
 from .suite import Method
-
-SAMPLES, TEMPERATURE = 32, 0.7
 
 
 class RememberingDrafter(Drafter):
@@ -36,8 +31,6 @@ class RememberingDrafter(Drafter):
 def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Prediction]:
     """One prediction a case, in order."""
     studies = map(to_study, cases)
-    if method == "consensus":
-        return list(_consensus(drafter, cases))
     if method == "translate_reference":
         return translated(drafter, [Prediction.model_validate(case.model_dump()) for case in cases])
     if method == "typed":
@@ -47,22 +40,6 @@ def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Pre
         records = drafter.draft(studies, langs, with_report=method == "joint")
     drafts = [Prediction.model_validate(r | {"input": c.input}) for c, r in zip(cases, records, strict=True)]
     return translated(drafter, drafts) if method == "translate" else drafts
-
-
-def _consensus(drafter: Drafter, cases: Sequence[Case]) -> Iterator[Prediction]:
-    """Of many sampled reports, the one with the best ROUGE-L against the others. It aims at overlap, not at truth."""
-    torch.manual_seed(0)
-    for case, seen in zip(cases, chain.from_iterable(drafter.read(map(to_study, cases))), strict=True):
-        prediction = Prediction(input=case.input, error=seen.error)
-        for lang in drafter.languages if seen.reading else ():
-            ids = drafter.model.generate(
-                reading=seen.reading, lang=lang, do_sample=True, temperature=TEMPERATURE, num_return_sequences=SAMPLES
-            )
-            texts = drafter.processor.batch_decode(ids, skip_special_tokens=True)
-            cut = [words(text, lang) for text in texts]
-            overlaps = [sum(rouge_l(own, other) for other in cut) for own in cut]
-            prediction.reports[lang] = texts[overlaps.index(max(overlaps))]
-        yield prediction
 
 
 @torch.inference_mode()

@@ -19,7 +19,7 @@ FIGURE = (
 GROUP = "^(sex [FM]|age (under 40|40 to 59|60 and over)|modality (ct|cxr)|label .+|leaked|not leaked)$"
 
 Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_.]*$")]  # it names a file
-Method = Literal["draft", "consensus", "translate", "translate_reference", "scores", "joint", "typed"]
+Method = Literal["draft", "translate", "translate_reference", "scores", "joint", "typed"]
 
 
 class Data(Section):
@@ -92,6 +92,24 @@ class TableSpec(Section):
     rows: Annotated[list[Row], Field(min_length=1)]
     ceiling: bool = False
     plot: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_consensus(cls, values: Any) -> Any:
+        """m3fm 0.1 had the method `consensus`. Such a row shows the plain draft, and its title says so."""
+        try:
+            rows = [row for row in values["rows"] if row.get("method") == "consensus"]
+            titles = {row["title"]: f"{row['title']} [not run: these are the plain drafts]" for row in rows}
+            renamed = [
+                row | {"title": titles[row["title"]], "method": "draft"} if row in rows else row
+                for row in values["rows"]
+            ]
+            columns = [
+                c | {"versus": titles[c["versus"]]} if c.get("versus") in titles else c for c in values["columns"]
+            ]
+        except (LookupError, TypeError, AttributeError):  # the fields' own checks will say what is wrong
+            return values
+        return values | {"rows": renamed, "columns": columns}
 
     def rows_by_data(self) -> dict[str, list[Row]]:
         names = [row.data or self.data for row in self.rows]

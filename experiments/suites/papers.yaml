@@ -282,9 +282,7 @@ tables:
       - *en_findings
     rows:
       - {title: "Ours, full", model: published_ours}
-      - {title: "Ours, the most central of 32 samples", model: published_ours, method: consensus}
       - {title: "Paper's losses, full", model: published_paper}
-      - {title: "Paper's losses, the most central of 32 samples", model: published_paper, method: consensus}
       - {title: Published M3FM, quoted: {BLEU-4: "64.8", ROUGE-L: "79.6", CIDEr: "75.1"}}
       - {title: Published R2Gen, quoted: {BLEU-4: "53.2", ROUGE-L: "73.5"}}
 

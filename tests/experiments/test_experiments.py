@@ -16,7 +16,7 @@ from m3fm.cli import main
 from m3fm.experiments.markdown import render
 from m3fm.experiments.references import group
 from m3fm.experiments.running import pending
-from m3fm.experiments.suite import read_suite
+from m3fm.experiments.suite import TableSpec, read_suite
 from m3fm.experiments.workspace import Workspace
 from m3fm.training.feature_cache import remembered_texts
 from m3fm.training.images.vision import VisionSplit
@@ -24,7 +24,7 @@ from m3fm.training.recipe import read_recipe
 from m3fm.training.runner import train
 
 SIDES = {"title": "Sides", "figure": "zh.common_accuracy"}
-WAYS = ("consensus", "translate", "translate_reference")
+WAYS = ("translate", "translate_reference")
 TUNED = {"title": "Tuned", "model": "tuned"}
 SUITE = {
     "common_findings": ["left_lung", "right_lung"],
@@ -200,3 +200,9 @@ def test_remembered_texts_are_the_encoders(toy_drafter, rows):
     embed = remembered_texts(encoder)
     embed(ids[:1, : len(rows[0])])
     torch.testing.assert_close(embed(ids), encoder.get_text_features(ids).detach(), atol=1e-5, rtol=0)
+
+
+def test_a_suite_that_asks_for_consensus_opens_and_says_that_it_was_not_run():
+    rows = [TUNED | {"title": "Central", "method": "consensus"}]
+    table = TableSpec.model_validate({"data": "toy", "columns": [SIDES | {"versus": "Central"}], "rows": rows})
+    assert table.rows[0].method == "draft" and "not run" in table.rows[0].title == table.columns[0].versus
