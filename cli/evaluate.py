@@ -3,10 +3,11 @@
 import argparse
 import json
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from .options import add_encoding, languages
+from .options import add_catalogue, add_columns, add_encoding, catalogue_of, languages
 
 
 def add_parser(commands: Any) -> None:
@@ -36,6 +37,8 @@ def add_parser(commands: Any) -> None:
     add("--resamples", type=int, default=1000, help="bootstrap resamples (default: 1000)")
     add("--seed", type=int, default=0, help="for resamples and shuffles")
     add_encoding(parser)
+    add_columns(parser)
+    add_catalogue(parser)
     add("--device", help="such as cpu or cuda")
     add("--save-predictions", metavar="FILE", type=Path, **several, help="a new JSON-lines file for each model")
     add("--html", metavar="FILE", type=Path, help="also write a page; it holds patients' images and reports")
@@ -50,16 +53,23 @@ def run(args: argparse.Namespace) -> int:
     from ..evaluation.model import Space, run_model
     from ..evaluation.references import read_references
     from ..evaluation.rendering.tables import to_text
+    from ..processing.catalogue import spellings
 
     models = [] if args.predictions else args.model or [None]
     _check_outputs(args, len(models))
     check_resampling(args.resamples, args.seed)
-    references = read_references(args.data, args.split, args.train, bool(models), args.encoding)
+    read = partial(
+        read_references, args.data, args.split, args.train, bool(models), args.encoding, columns=dict(args.columns)
+    )
+    references = read(catalogue=catalogue_of(args))
     runs = [read_run(path, references, args.allow_unmatched) for path in args.predictions or ()]
     rivals = [read_run(path, references, args.allow_unmatched) for path in args.compare or ()]
     space = Space(load_model(args.embed_with, args.device)) if args.embed_with else None
     for name, path in zip(models, args.save_predictions or [None] * len(models), strict=True):
         model = load_model(name, args.device)
+        catalogue = references.catalogue | model.model.config.catalogue
+        if not runs and spellings(catalogue) != spellings(references.catalogue):  # it was taught names for the labels
+            references = read(catalogue=catalogue)
         with path.open("x", encoding="utf-8") if path else nullcontext() as file:
             runs.append(run_model(model, references, args.lang or model.languages, file))
         space = space or Space(model)

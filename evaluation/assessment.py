@@ -55,7 +55,7 @@ class Assessment:
         written = list(dict.fromkeys(lang for record in answers or self.cases for lang in record.reports))
         if unwritten := [lang for lang in langs or () if lang not in written]:
             raise ValueError(f"the predictions have no reports in {', '.join(unwritten)}")
-        self.scorers = [Scorer(self.cases, lang, space) for lang in langs or written]
+        self.scorers = [Scorer(self.cases, lang, space, references.catalogue) for lang in langs or written]
         self.columns = [label_columns(self.cases, run) for run in runs]
         if not any(self.columns) and not any(
             len(s.rows) or s.against_labels(runs[0].predictions) for s in self.scorers
@@ -169,7 +169,7 @@ class Assessment:
             labelled = scorer.against_labels(predictions)
             figures |= headlines(figures_of(self.resampler, scorer.lang, tallies + (labelled if lent.all() else [])))
             if not lent.all() and (labelled or not tallies):
-                what = "label accuracy of " * bool(tallies) + CONTROLS[name]
+                what = "balanced accuracy of labels for " * bool(tallies) + CONTROLS[name]
                 need = "a readable image, or " * (name == "nearest") + "a training report of their modality"
                 self.not_run.append(f"{language_name(scorer.lang)}, {what}: {(~lent).sum()} studies lack {need}.")
         return figures

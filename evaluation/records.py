@@ -1,9 +1,12 @@
 """JSON lines in the form that `m3fm report --json` writes."""
 
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from ..processing.catalogue import label_key, resolve
 
 MAX_REPORT_CHARACTERS = 20_000
 
@@ -26,10 +29,31 @@ class ReportedStudy(BaseModel):
         return "" if self.error is not None else (self.reports.get(lang) or "").strip()
 
 
+class Observed(BaseModel):
+    """What scoring needs of a record's observation."""
+
+    size_mm: float | None = None
+
+
 class Prediction(ReportedStudy):
     """What a system made of one study. With `error`, it refused the study."""
 
     thresholds: dict[str, float] = Field(default_factory=dict)
+    observations: list[Observed] = Field(default_factory=list)
+    measurements: dict[str, float | None] = Field(default_factory=dict)
+    names: dict[str, str] = Field(default_factory=dict)
+
+    @field_validator("findings", "thresholds", "names")
+    @classmethod
+    def _by_the_catalogues_names(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """Another system's "Pleural Effusion" is `effusion`. Of two names for a finding, the catalogue's own wins."""
+        renamed = {_finding_name(label): value for label, value in values.items()}
+        return renamed | {name: values[name] for name in renamed.keys() & values.keys()}
+
+
+@lru_cache(maxsize=4096)
+def _finding_name(label: str) -> str:
+    return resolve(label) or label_key(label)
 
 
 class Case(ReportedStudy):

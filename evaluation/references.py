@@ -1,13 +1,15 @@
 """The studies to score, and those that controls and thresholds may learn from."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
+from ..data.checks.spelling import narrower_names, near_misses
+from ..processing.catalogue import NO_FINDING, Catalogue, built_in, label_key, look_up, spellings
 from .records import Case, first_fault, read_records
 
 
@@ -19,6 +21,7 @@ class References:
     unscored: list[Case] = field(default_factory=list)  # every other row, so that its prediction is recognised
     split: str | None = None
     notes: list[str] = field(default_factory=list)
+    catalogue: Catalogue = field(default_factory=built_in)  # by which the labels were read
 
 
 def read_references(
@@ -28,9 +31,12 @@ def read_references(
     needs_images: bool = False,
     encoding: str = "utf-8-sig",
     needs_truth: bool = True,
+    columns: Mapping[str, str] | None = None,
+    catalogue: Catalogue | None = None,
 ) -> References:
     """Read a manifest, or JSON lines in the report form. `split` is `test` by default, if there are splits."""
-    rows = read_cases(source, encoding)
+    catalogue = catalogue or built_in()
+    rows = read_cases(source, encoding, columns, catalogue)
     splits = sorted({case.split for case in rows if case.split})
     split = split or ("test" if splits else "all")
     if split != "all" and split not in splits:
@@ -43,10 +49,11 @@ def read_references(
     if repeated := [name for name, count in Counter(case.input for case in cases).items() if count > 1]:
         raise ValueError(f"{source} lists {repeated[0]} more than once")
     notes = [f"{len(chosen) - len(cases)} rows are left out: they have {lack}."] if len(cases) < len(chosen) else []
+    notes += _doubtful_labels(rows, catalogue)
 
     scored = {id(case) for case in cases}
     unscored = [case for case in rows if id(case) not in scored]
-    training = unscored if train is None else read_cases(train, encoding)
+    training = unscored if train is None else read_cases(train, encoding, columns, catalogue)
     training = [c for c in training if c.split == "train" or (train is not None and c.split is None)]
     validation = [case for case in unscored if case.split == "val"]
     patients, files = {case.patient for case in cases} - {None}, {file for case in cases for file in case.files}
@@ -58,15 +65,24 @@ def read_references(
             f"{leaked} training or validation rows share a patient or an image with the scored rows. Controls and "
             "thresholds leave them out; a system that learnt from them is flattered."
         )
-    return References(cases, apart[0], apart[1], unscored, split, notes)
+    return References(cases, apart[0], apart[1], unscored, split, notes, catalogue)
 
 
-def read_cases(source: str, encoding: str) -> list[Case]:
+def _doubtful_labels(cases: Iterable[Case], catalogue: Catalogue) -> list[str]:
+    new = sorted({label for case in cases for label in case.labels} - catalogue.keys())
+    return [
+        f"The label '{label}' is not in the catalogue, so its studies count as lacking '{meant}'; `m3fm data check` "
+        "lists them."
+        for label, meant in (narrower_names(new) | near_misses(new, catalogue)).items()
+    ]
+
+
+def read_cases(source: str, encoding: str, columns: Mapping[str, str] | None, catalogue: Catalogue) -> list[Case]:
     path = Path(source)
     if not _holds_records(path):
         from ..data.manifest.reader import read_manifest
 
-        return cases_of(read_manifest(source, encoding=encoding), source)
+        return cases_of(read_manifest(source, encoding=encoding, columns=columns, catalogue=catalogue), source)
     cases = read_records(path, Case)
     binary = all(value in (0, 1) for case in cases for value in case.findings.values())
     for case in cases:
@@ -75,7 +91,25 @@ def read_cases(source: str, encoding: str) -> list[Case]:
         if binary:
             case.labels += [label for label, value in case.findings.items() if value]
             case.absent += [label for label, value in case.findings.items() if not value]
+    _name_findings(cases, catalogue)
     return cases
+
+
+def _name_findings(cases: list[Case], catalogue: Catalogue) -> None:
+    """As in a manifest, labels take the catalogue's names, and "No Finding" alone denies every other study's."""
+    table = spellings(catalogue)
+    for case in cases:
+        case.labels, case.absent = (
+            sorted({look_up(label, table) or label_key(label) for label in labels})
+            for labels in (case.labels, case.absent)
+        )
+    seen = sorted({label for case in cases for label in case.labels} - {NO_FINDING})
+    for case in cases:
+        if case.labels == [NO_FINDING] and not case.absent:
+            case.absent = list(seen)
+        case.labels, case.absent = (
+            [name for name in names if name != NO_FINDING] for names in (case.labels, case.absent)
+        )
 
 
 def _holds_records(path: Path) -> bool:
@@ -88,8 +122,9 @@ def _holds_records(path: Path) -> bool:
 
 
 def cases_of(manifest: Iterable[Any], source: str) -> list[Case]:
+    """Without the pictures that a model is to refuse, of which there is nothing to report."""
     cases = []
-    for row in manifest:
+    for row in (row for row in manifest if row["modality"] != "other"):
         try:
             cases.append(
                 Case(

@@ -6,6 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..processing.catalogue import Catalogue
 from ..processing.lexicon import LANGUAGES, lung_clauses
 from .metrics.bootstrap import Figures, Resampler, Tally, under
 from .metrics.clinical import finding_tallies, label_tallies
@@ -28,6 +29,7 @@ class Scorer:
     cases: Sequence[Case]
     lang: str
     space: Space | None = None
+    catalogue: Catalogue | None = None
     aligned: dict[Pair, np.ndarray] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -59,7 +61,7 @@ class Scorer:
         return tallies
 
     def against_labels(self, predictions: Sequence[Prediction]) -> list[Tally]:
-        return label_tallies(self.cases, predictions, self.lang) if self.lang in LANGUAGES else []
+        return label_tallies(self.cases, predictions, self.lang, self.catalogue) if self.lang in LANGUAGES else []
 
 
 def prepare_meteor(scorers: Sequence[Scorer], systems: Iterable[Sequence[Prediction]]) -> None:

@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 
 import numpy as np
 
+from ...processing.catalogue import Catalogue, built_in, entry_for
 from ...processing.lexicon import FINDINGS, QUALIFIERS, State, read_findings
 from ..records import Case, Prediction, ReportedStudy
 from .bootstrap import Figures, Tally, defined_mean, ratio
@@ -56,21 +57,38 @@ def finding_tallies(
     return [_outcome_tally("finding", rows, columns), certainty]
 
 
-def label_tallies(cases: Sequence[Case], predictions: Sequence[Prediction], lang: str) -> list[Tally]:
-    """The predictions' findings against the cases' labels, where the lexicon knows the label."""
-    known = {name: v for name, v in known_labels(cases).items() if name[1] in FINDINGS and name[1] not in NEVER_STATED}
+def label_tallies(
+    cases: Sequence[Case], predictions: Sequence[Prediction], lang: str, catalogue: Catalogue | None = None
+) -> list[Tally]:
+    """The predictions' findings against the cases' labels, for those that the lexicon or the system knows."""
+    labels = known_labels(cases)
+    taught = _taught_findings({label for _, label in labels}, predictions, catalogue or {})
+    names = [*FINDINGS, *taught]
+    known = {name: truth for name, truth in labels.items() if name[1] in names and name[1] not in NEVER_STATED}
     if not known:
         return []
     said = stated(predictions, lang)
+    if taught:
+        readings = [read_findings(prediction.report(lang), lang, taught) for prediction in predictions]
+        said = np.array([[found.get(name, 0) >= State.UNCERTAIN for name in names] for found in readings])
     refused = np.array([prediction.error is not None for prediction in predictions])
     columns = {}
     for name, truth in known.items():
         rows = list(truth)
         columns[name] = np.zeros((len(cases), 4), dtype=bool)
-        columns[name][rows] = _outcomes(
-            np.array(list(truth.values())), said[rows, FINDINGS.index(name[1])], refused[rows]
-        )
+        columns[name][rows] = _outcomes(np.array(list(truth.values())), said[rows, names.index(name[1])], refused[rows])
     return [_outcome_tally("label", np.arange(len(cases)), columns)]
+
+
+def _taught_findings(labels: set[str], predictions: Sequence[Prediction], catalogue: Catalogue) -> Catalogue:
+    """Entries for the user's own labels that the system scores, with the names that its records give them."""
+    scored = {label for prediction in predictions for label in prediction.findings}
+    taught = {}
+    for label in sorted(filter(None, labels & scored - built_in().keys())):
+        entry = catalogue.get(label) or entry_for(label)[1]
+        shown = sorted({prediction.names[label] for prediction in predictions if label in prediction.names})
+        taught[label] = entry | {"names": entry["names"] | {"shown": shown}}
+    return taught
 
 
 def _outcomes(truth: np.ndarray, said: np.ndarray, refused: np.ndarray) -> np.ndarray:

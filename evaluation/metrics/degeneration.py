@@ -6,7 +6,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...processing.lexicon import FINDINGS, LANGUAGES, mentions_history, mentions_measurement, mentions_prior
+from ...processing.catalogue import implied
+from ...processing.lexicon import (
+    FINDINGS,
+    LANGUAGES,
+    measures_only,
+    mentions_history,
+    mentions_measurement,
+    mentions_prior,
+    sections,
+)
 from ..records import Prediction, ReportedStudy
 from .bootstrap import Figures, Tally, share_tally
 from .clinical import stated
@@ -20,7 +29,11 @@ DANGLING = re.compile(r"(\b(a|an|and|are|at|in|is|no|of|or|the|to|was|were|with)
 
 
 def loops(text: str, lang: str) -> bool:
-    """A phrase three times running, or the same sentence of three words or more twice."""
+    """A phrase three times running, or the same sentence of three words or more twice in one section."""
+    return any(_repeats(section, lang) for section in sections(text))
+
+
+def _repeats(text: str, lang: str) -> bool:
     sentences = [s for sentence in SENTENCE_END.split(text) if len(s := words(sentence, lang)) >= 3]
     return len(set(sentences)) < len(sentences) or bool(THRICE.search(f" {' '.join(words(text, lang))} "))
 
@@ -50,8 +63,20 @@ def fault_tallies(records: Sequence[ReportedStudy], lang: str) -> list[Tally]:
     tallies = []
     for name, check in checks.items():
         found = {text: check(text, lang) for text in set(texts)}
-        tallies.append(share_tally(name, rows, [found[texts[row]] for row in rows]))
+        faulty = [found[texts[row]] for row in rows]
+        if name == "measurements":
+            faulty = [said and not _was_measured(records[row], lang) for row, said in zip(rows, faulty, strict=True)]
+        tallies.append(share_tally(name, rows, faulty))
     return tallies
+
+
+def _was_measured(record: ReportedStudy, lang: str) -> bool:
+    """Whether the report's numbers are the record's own, and so were not made up."""
+    if not isinstance(record, Prediction):
+        return False
+    sizes = [seen.size_mm for seen in record.observations if seen.size_mm is not None]
+    shares = [share for share in record.measurements.values() if share is not None]
+    return measures_only(record.report(lang), sizes, shares)
 
 
 def language_disagreement(records: Sequence[ReportedStudy]) -> Tally:
@@ -62,11 +87,16 @@ def language_disagreement(records: Sequence[ReportedStudy]) -> Tally:
 
 
 def classifier_disagreement(predictions: Sequence[Prediction], lang: str) -> Tally:
-    """The share of reports that state a finding scored below its threshold, or omit one scored at or above it."""
+    """The share of reports that state a finding scored below its threshold, or omit one scored at or above it.
+
+    A report may also state what another of its findings implies, as a nodule implies an opacity.
+    """
     place = {name: i for i, name in enumerate(FINDINGS)}
     differs = {}
     for row, (prediction, said) in enumerate(zip(predictions, stated(predictions, lang), strict=True)):
         scores, thresholds = prediction.findings, prediction.thresholds
         if prediction.report(lang) and (names := thresholds.keys() & scores.keys() & place.keys()):
-            differs[row] = any(said[place[name]] != (scores[name] >= thresholds[name]) for name in names)
+            high = {name for name in names if scores[name] >= thresholds[name]}
+            written = {name for name in names if said[place[name]]}
+            differs[row] = not high <= written <= high.union(*map(implied, high))
     return share_tally("classifier_disagreement", np.array(list(differs), dtype=int), list(differs.values()))

@@ -7,7 +7,15 @@ True
 from ...states import State
 from ..catalogue import LESIONS, QUALIFIERS
 from .chinese import MEDICAL_WORDS_ZH
-from .context import LANGUAGES, lung_clauses, mentions_history, mentions_measurement, mentions_prior
+from .context import (
+    LANGUAGES,
+    lung_clauses,
+    measures_only,
+    mentions_history,
+    mentions_measurement,
+    mentions_prior,
+    sections,
+)
 from .reader import FINDINGS, read_findings
 
 __all__ = [
@@ -18,8 +26,10 @@ __all__ = [
     "QUALIFIERS",
     "State",
     "lung_clauses",
+    "measures_only",
     "mentions_history",
     "mentions_measurement",
     "mentions_prior",
     "read_findings",
+    "sections",
 ]

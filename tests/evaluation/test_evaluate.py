@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 import zlib
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -17,6 +18,7 @@ from sklearn.metrics import cohen_kappa_score
 from m3fm.cli import evaluate, study
 from m3fm.evaluation.metrics.bootstrap import Resampler
 from m3fm.evaluation.reader_study.scores import cohen_kappa, krippendorff_alpha
+from m3fm.processing.catalogue import with_entries
 
 REPORTS = [
     {"en": "The lungs are clear. No pleural effusion.", "zh": "两肺清晰。未见胸腔积液。"},
@@ -29,6 +31,7 @@ TEST = range(24, 60)
 
 class PixelReader:
     languages = ("en", "zh")
+    model = SimpleNamespace(config=SimpleNamespace(catalogue={}))
 
     def halves(self, study):
         grey = next(iter(study.load())).grey
@@ -184,6 +187,45 @@ def test_telling_modalities_apart_earns_nothing(rows, system, score, tmp_path):
     result = score("--predictions", system("guess", lambda i: i % 2), data=write_csv(tmp_path / "mixed.csv", table))
     assert [own["mean_auc"] for own in result["classification"].values()] == [0.5, 0.5]
     assert (result["en"]["label_accuracy"], result["en"]["bleu4"]) == (0.5, None)
+
+
+def test_labels_are_read_through_the_catalogue_on_both_sides(rows, system, score, tmp_path):
+    ill = ["Nodule", "Pulmonary Nodules", "肺結節"]
+    table = [
+        {"Scan": row["image"], "set": row["split"], "标签": ill[i // 3 % 3] if i % 3 else "正常"}
+        for i, row in enumerate(rows)
+    ]
+    scores = {f"row_{i}": {"findings": {"Lung Nodule": 0.8 if i % 3 else 0.1}} for i in TEST}
+    arguments = ("--predictions", system("other", **scores), "--columns", "Scan=image")
+    result = score(*arguments, data=write_csv(tmp_path / "own.csv", table))
+    nodule = result["classification"]["unspecified"]["labels"]["nodule"]
+    assert (nodule["positives"], nodule["auc"], result["en"]["label_accuracy"]) == (24, 1, 1)
+
+    truth = [{"input": f"{i}.png", "labels": [table[i]["标签"]]} for i in TEST]
+    assert score(*arguments, data=write_lines(tmp_path / "truth.jsonl", truth))["zh"]["label_accuracy"] == 1
+    table[-1]["标签"] = "Noduel"
+    assert (
+        "'noduel' is not in the catalogue" in score(*arguments, data=write_csv(tmp_path / "own.csv", table))["notes"][0]
+    )
+
+
+def test_a_taught_finding_is_scored_in_reports_by_the_models_own_names(rows, score, tmp_path, monkeypatch):
+    names = {"en": ["Rib Fracture"], "zh": ["肋骨骨折"]}
+
+    class Taught(PixelReader):
+        model = SimpleNamespace(config=SimpleNamespace(catalogue=with_entries({"rib_fracture": {"names": names}})))
+
+        def draft(self, studies, langs):
+            for record in super().draft(studies, langs):
+                chance = record["findings"]["nodule"]
+                reports = {"en": "Rib Fracture.", "zh": "可见肋骨骨折。"} if chance > 0.3 else REPORTS[0]
+                yield record | {"reports": reports, "findings": {"rib_fracture": chance}}
+
+    monkeypatch.setattr(evaluate, "load_model", lambda name, device: Taught())
+    table = [{"image": row["image"], "labels": "肋骨骨折" if i % 3 else "正常"} for i, row in enumerate(rows[:12])]
+    result = score("--model", "taught", data=write_csv(tmp_path / "own.csv", table))
+    assert result["classification"]["unspecified"]["labels"]["rib_fracture"]["auc"] == 1
+    assert result["en"]["label_accuracy"] == result["zh"]["label_accuracy"] == 1
 
 
 def test_a_single_sample_without_java(m3fm, system, tmp_path, monkeypatch):

@@ -9,7 +9,13 @@ from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
 from m3fm.evaluation.controls import shuffles
 from m3fm.evaluation.metrics.bootstrap import Resampler, interval, share_tally
 from m3fm.evaluation.metrics.classification import auc_interval, ranking, youden_threshold
-from m3fm.evaluation.metrics.degeneration import classifier_disagreement, cut_off, language_disagreement, loops
+from m3fm.evaluation.metrics.degeneration import (
+    classifier_disagreement,
+    cut_off,
+    fault_tallies,
+    language_disagreement,
+    loops,
+)
 from m3fm.evaluation.records import Case, Prediction
 from m3fm.evaluation.scoring import score_reports
 
@@ -119,3 +125,24 @@ def test_disagreement():
     ]
     assert language_disagreement(predictions).stats[:, 0].tolist() == [0, 1]
     assert classifier_disagreement(predictions, "en").stats[:, 0].tolist() == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("lang", "report"),
+    [
+        (
+            "en",
+            "FINDINGS: A left lung mass. It is {} mm. The cardiothoracic ratio is {}.\nIMPRESSION: A left lung mass.",
+        ),
+        ("zh", "影像所见：左肺可见肿块。长径约{} mm。心胸比约{}。\n诊断意见：左肺可见肿块。"),
+    ],
+)
+def test_two_sections_and_the_records_own_numbers_are_no_fault(lang, report):
+    def faults(*numbers, **record):
+        prediction = Prediction(input="a", reports={lang: report.format(*numbers)}, **record)
+        figures = [Resampler([None], 0).figures(tally) for tally in fault_tallies([prediction], lang)]
+        return [key[0] for own in figures for key, draws in own.items() if draws[0]]
+
+    measured = {"observations": [{"size_mm": 34}], "measurements": {"cardiothoracic_ratio": 0.463}}
+    assert faults(34, 0.46, **measured) == []
+    assert faults(43, 0.46, **measured) == faults(34, 0.52, **measured) == faults(34, 0.46) == ["measurements"]
