@@ -1,6 +1,7 @@
 """`m3fm data compose` and `m3fm data translate`: make the parallel text that adds a language."""
 
 import argparse
+from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ MOST_DRAWS_A_REPORT = 10  # a draw that mentions no finding has no words
 
 
 def add_parsers(steps: Any) -> None:
-    compose = steps.add_parser("compose", help="write model-written reports that cover all that a model can state")
+    compose = steps.add_parser("compose", help="write model-written text that covers all that a model can state")
     compose.add_argument("--model", metavar="NAME", help="default: the bundled checkpoint")
     compose.add_argument("--count", type=positive, default=1200, metavar="N")
     compose.set_defaults(run=run_compose)
@@ -41,17 +42,31 @@ def run_compose(args: argparse.Namespace) -> int:
     from .. import M3FMConfig, default_checkpoint
     from ..data.manifest.store import to_dataset
     from ..data.manifest.writing import check_output, write_manifest
-    from ..training.text.corpus import WRITABLE
-    from ..training.text.texts import composed_row
 
     check_output(args.output, args.overwrite)
     config = M3FMConfig.from_pretrained(args.model or default_checkpoint())
-    rows = (composed_row(config, 0, number, only_assessed=True) for number in range(MOST_DRAWS_A_REPORT * args.count))
-    if not any(set(names) & set(WRITABLE) for names in config.thresholds.values()):
-        raise ValueError(f"{args.model} states no finding, so there is nothing to compose")
-    worded = islice((row for row in rows if row["report_en"]), args.count)
-    write_manifest(to_dataset(row | {"composed": "model-written"} for row in worded), args.output, args.overwrite)
+    rows = _sentences(config, args.count) if config.sentences else _whole_reports(config, args.count, args.model)
+    write_manifest(to_dataset(row | {"composed": "model-written"} for row in rows), args.output, args.overwrite)
     return 0
+
+
+def _sentences(config: Any, count: int) -> Iterator[dict[str, Any]]:
+    from ..training.sentences.translations import sentences_to_translate
+    from ..training.sentences.wording import all_statements, taught_findings
+
+    sentences = sentences_to_translate(all_statements(taught_findings(config)), count)
+    for number, (modality, text) in enumerate(sentences):  # none is held out: some statements have only one
+        yield {"modality": modality, "patient": f"composed {number}", "split": "train", "report_en": text}
+
+
+def _whole_reports(config: Any, count: int, name: str) -> Iterator[dict[str, Any]]:
+    from ..training.text.corpus import WRITABLE
+    from ..training.text.texts import composed_row
+
+    if not any(set(names) & set(WRITABLE) for names in config.thresholds.values()):
+        raise ValueError(f"{name} states no finding, so there is nothing to compose")
+    rows = (composed_row(config, 0, number, only_assessed=True) for number in range(MOST_DRAWS_A_REPORT * count))
+    return islice((row for row in rows if row["report_en"]), count)
 
 
 def run_translate(args: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ import logging
 from ..processing.lexicon import LANGUAGES
 from .context import StageContext
 from .recipe import Calibrate, FineTune, MultiMedLM
+from .sentences.template import check_templates
 from .sources import equals, has
 
 logger = logging.getLogger(__name__)
@@ -17,8 +18,17 @@ def check_enough_data(run: StageContext) -> None:
     for stage in run.recipe.stages:
         if isinstance(stage, Calibrate):
             _check_calibration(run, stage)
-        if isinstance(stage, MultiMedLM) and not (stage.sentences or run.model.config.writes_sentences):
+        if isinstance(stage, MultiMedLM):
             _check_languages(run)
+    if run.recipe.template:
+        _check_template(run)
+
+
+def _check_template(run: StageContext) -> None:
+    writers = [stage for stage in run.recipe.stages if isinstance(stage, MultiMedLM | FineTune)]
+    if not any(run.model.config.writes_sentences or getattr(stage, "sentences", False) for stage in writers):
+        raise ValueError("a template needs a 'multimedlm' stage, and a model that writes sentence by sentence")
+    check_templates(run.recipe, run.model.config)
 
 
 def _check_calibration(run: StageContext, stage: Calibrate) -> None:
@@ -36,7 +46,8 @@ def _check_calibration(run: StageContext, stage: Calibrate) -> None:
 
 def _check_languages(run: StageContext) -> None:
     """No composed report can stand in for a language that the lexicon lacks."""
-    for lang in (lang for lang in run.recipe.languages if lang not in LANGUAGES):
+    kept = run.model.config.sentences.get("languages", ())
+    for lang in (lang for lang in run.recipe.languages if lang not in (*LANGUAGES, *kept)):
         for kind in run.model.config.modalities:
             if not (run.training & has(run.rows, f"report_{lang}") & equals(run.rows, "modality", kind)).any():
                 raise ValueError(

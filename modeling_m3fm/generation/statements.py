@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from m3fm.processing.catalogue import implied
+
 from ..configuration_m3fm import M3FMConfig
 from ..observations import Assessment, Observation
 
@@ -13,6 +15,7 @@ SHADOW = "shadow"  # an opacity is certainly there, though its name is only poss
 NAME, SIZE, RATIO, INVOLVEMENT = SLOTS = ("name", "size", "ratio", "involvement")  # their text is copied in
 NORMAL, REVIEW, NOTHING = "normal", "review", "nothing"
 FINDING_PREFIX = "finding:"
+SPREADING = ("opacity", "ground_glass", "consolidation")  # with these, a report gives the share of lung involved
 MOST_IN_IMPRESSION = 3  # beyond those that are never left out
 
 
@@ -107,8 +110,8 @@ class _Planner:
         observed |= {"opacity" for name in observed if self.is_in_lung(name)}
         denied = [name for name in dict.fromkeys(self.assessment.ruled_out) if name not in observed]
         percent = 100 * self.assessment.measurements.get("lung_involvement", 0)
-        if "opacity" in observed and round(percent, 1) > 0:
-            yield self.bare(FINDINGS, INVOLVEMENT, {INVOLVEMENT: f"{percent:.{int(percent < 1)}f}"})
+        if percent >= 1 and any(seen.finding in SPREADING for _, seen in self.observations):
+            yield self.bare(FINDINGS, INVOLVEMENT, {INVOLVEMENT: f"{percent:.0f}"})
         for name in sorted(denied, key=lambda name: (name != "opacity", name == "cardiomegaly")):
             yield self.line(FINDINGS, name, [ABSENT], None, self.ratio if name == "cardiomegaly" else {})
         if self.ratio and "cardiomegaly" not in {*observed, *denied}:
@@ -147,7 +150,7 @@ class _Planner:
         )
 
     def is_in_lung(self, name: str) -> bool:
-        return name == "opacity" or "opacity" in self.catalogue.get(name, {}).get("implies", ())
+        return name == "opacity" or "opacity" in implied(name, self.catalogue)
 
     def is_diagnosis(self, name: str) -> bool:
         return self.catalogue.get(name, {}).get("kind") == "diagnosis" and self.is_in_lung(name)

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 import torch
 
 from ...configuration_m3fm import M3FMConfig
+from ...generation.grammar import Phrase
 from ...generation.report_writer import Request, compose_reports, grammar_of, write_sentences
-from ...generation.statements import ABSENT, FINDING_PREFIX, IMPRESSION, POSSIBLE, SHADOW, Statement, topic
+from ...generation.statements import ABSENT, POSSIBLE, SHADOW, Statement
 from ...modeling_m3fm import M3FMForReportGeneration
 from ...observations import CERTAINTIES, SIDES, ZONES, Assessment, Observation
-from ...processing.catalogue import built_in
+from ...processing.catalogue import LESIONS, built_in, implied
 from ...processing.lexicon import FINDINGS, LANGUAGES, State, read_findings
-from .wording import QUALIFIERS
+from .wording import QUALIFIERS, taught_findings
 
 STATES = {"present": State.PRESENT, POSSIBLE: State.UNCERTAIN, ABSENT: State.ABSENT}
 LUNGS = {"left": {"left_lung"}, "right": {"right_lung"}, "both": {"left_lung", "right_lung"}}
@@ -26,10 +27,6 @@ def with_sample_values(text: str) -> str:
     return text
 
 
-def _is_in_lung(name: str | None) -> bool:
-    return name == "opacity" or (name in built_in() and "opacity" in built_in()[name]["implies"])
-
-
 def _described(name: str) -> bool:
     return built_in().get(name, {}).get("kind") in ("site", "qualifier")
 
@@ -39,7 +36,7 @@ def misreading(statement: Statement, text: str, lang: str) -> str | None:
     name, parts, state = statement.finding, statement.parts, STATES[statement.certainty]
     meant = {name: state} if name in FINDINGS else {}
     if name and state > State.ABSENT:
-        meant |= {general: state for general in built_in()[name]["implies"] if general in FINDINGS}
+        meant |= {general: state for general in implied(name) if general in FINDINGS}
     if SHADOW in parts:
         meant["opacity"] = State.PRESENT
     read = read_findings(with_sample_values(text), lang)
@@ -51,7 +48,7 @@ def misreading(statement: Statement, text: str, lang: str) -> str | None:
         QUALIFIERS["ct"]
     )
     allowed = required | {f"{zone}_lobe" for zone in parts.intersection(ZONES)}
-    if wrong := (details - allowed) | (required - details if _is_in_lung(name) else set()):
+    if wrong := (details - allowed) | (required - details if name in LESIONS else set()):
         return f"differs on {', '.join(sorted(wrong))}"
     return None
 
@@ -60,7 +57,9 @@ def _listed(states: dict[str, State]) -> str:
     return ", ".join(f"{name} {state.name.lower()}" for name, state in states.items()) or "nothing"
 
 
-def greedy_texts(model: M3FMForReportGeneration, statements: Sequence[Statement], lang: str) -> Iterator[list]:
+def greedy_phrases(
+    model: M3FMForReportGeneration, statements: Sequence[Statement], lang: str
+) -> Iterator[list[Phrase]]:
     """The phrases that the model writes for each statement."""
     no_image = torch.zeros(1, model.config.projection_dim, device=model.device)
     for start in range(0, len(statements), CHUNK):
@@ -75,7 +74,7 @@ def sentence_faults(model: M3FMForReportGeneration, statements: Sequence[Stateme
         lacking = (statement for statement in statements if not grammar.nearest(statement))
         yield from (f"no {lang} sentence says: {' '.join(sorted(own.conditions))}" for own in lacking)
         return
-    for statement, phrases in zip(statements, greedy_texts(model, statements, lang), strict=True):
+    for statement, phrases in zip(statements, greedy_phrases(model, statements, lang), strict=True):
         text = "".join(phrase.text for phrase in phrases)
         if fault := misreading(statement, text, lang):
             yield f"{text!r} {fault}"
@@ -83,13 +82,12 @@ def sentence_faults(model: M3FMForReportGeneration, statements: Sequence[Stateme
 
 def random_assessments(config: M3FMConfig, count: int, seed: int) -> list[Assessment]:
     """Of the model's built-in findings: a few observed, and some of the rest ruled out."""
-    rng, assessments = random.Random(seed), []
+    rng, taught, assessments = random.Random(seed), taught_findings(config), []
     for modality in rng.choices(config.modalities, k=count):
-        topics = config.sentences["topics"]
-        names = [name for name in built_in() if topic(modality, IMPRESSION, FINDING_PREFIX + name) in topics]
+        names = taught[modality]
         observed = rng.sample(names, min(rng.randint(0, 4), len(names)))
         observations = tuple(_random_observation(name, modality, rng) for name in observed)
-        general = ["opacity"] * any(map(_is_in_lung, observed))
+        general = ["opacity"] * any(name in LESIONS for name in observed)
         ruled_out = tuple(name for name in names if name not in observed + general and rng.random() < 0.25)
         priority = "abnormal" if observed else rng.choice(["normal", "review"])
         measurements = {"lung_involvement": rng.random()} if modality == "ct" else {}
@@ -100,7 +98,7 @@ def random_assessments(config: M3FMConfig, count: int, seed: int) -> list[Assess
 
 
 def _random_observation(name: str, modality: str, rng: random.Random) -> Observation:
-    in_lung = _is_in_lung(name)
+    in_lung = name in LESIONS
     return Observation(
         name,
         rng.choice(CERTAINTIES),
@@ -120,7 +118,7 @@ def report_fault(assessment: Assessment, text: str, lang: str) -> str | None:
         return None
     meant = dict.fromkeys(assessment.ruled_out, State.ABSENT)
     for seen in assessment.observations:
-        for name in (seen.finding, *built_in().get(seen.finding, {}).get("implies", ())):
+        for name in (seen.finding, *implied(seen.finding)):
             state = State.PRESENT if name == "opacity" and seen.definite_shadow else STATES[seen.certainty]
             meant[name] = max(state, meant.get(name, state))
     meant = {name: state for name, state in meant.items() if name in FINDINGS}

@@ -10,6 +10,7 @@ from typing import Any
 
 import yaml
 
+from ...configuration_m3fm import M3FMConfig
 from ...generation.statements import (
     ABSENT,
     FINDING_PREFIX,
@@ -25,6 +26,7 @@ from ...generation.statements import (
     SHADOW,
     SIZE,
     Statement,
+    topic,
 )
 from ...observations import SIDES, ZONES
 from ...processing.catalogue import built_in, display_name
@@ -38,8 +40,21 @@ TERM = re.compile(r"<([^<>|]+)\|(\w+)>")
 
 
 @cache
+def read_wording(name: str) -> dict[str, Any]:
+    return yaml.safe_load(files(__package__).joinpath(name).read_text("utf-8"))
+
+
 def wording() -> dict[str, Any]:
-    return yaml.safe_load(files(__package__).joinpath("wording.yaml").read_text("utf-8"))
+    return read_wording("wording.yaml")
+
+
+def taught_findings(config: M3FMConfig) -> dict[str, list[str]]:
+    """By modality, the built-in findings that a trained decoder names itself."""
+    topics = config.sentences["topics"]
+    return {
+        modality: [name for name in built_in() if topic(modality, IMPRESSION, FINDING_PREFIX + name) in topics]
+        for modality in config.modalities
+    }
 
 
 def all_statements(findings: Mapping[str, Sequence[str]], scores_only: Sequence[str] = ()) -> list[Statement]:

@@ -1,7 +1,5 @@
 """Teach the decoder one sentence a statement: first the model-written corpus, and later a site's wording."""
 
-import logging
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -22,37 +20,44 @@ from ..recipe import FineTune, MultiMedLM
 from ..sentences import check
 from ..sentences.constraint import install
 from ..sentences.examples import Example
-from ..sentences.wording import CORPUS_LANGUAGES, all_statements, corpus, wording
+from ..sentences.lessons import gather_lessons
+from ..sentences.wording import all_statements, taught_findings
 from ..text.vocabulary import as_token
 from ..trainer import Draws, fit, group, make_plan
 from .common import Figures
 
-logger = logging.getLogger(__name__)
-
 SMALL_DECODER = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 384}
 NEW_DECODER = {"batch_size": 64, "learning_rate": 3e-3}  # unless the stage gives others
 NEW_SENTENCES = 48_000
+FEWEST_STEPS = 400  # however small a site's table is
 CHECKED_REPORTS = 500
 
 
 def teach_sentences(run: StageContext, stage: MultiMedLM | FineTune, folder: Path) -> Figures:
-    model, config = run.model, run.model.config
-    assert isinstance(stage, MultiMedLM)
-    if stage.sentences:
+    model, config, recipe = run.model, run.model.config, run.recipe
+    if isinstance(stage, MultiMedLM) and stage.sentences:
         _new_decoder(run, stage)
     config.catalogue = built_in() | config.catalogue
-    statements = all_statements(config.findings, run.recipe.scores_only)
-    languages = [lang for lang in run.recipe.languages if lang in CORPUS_LANGUAGES]
-    examples = [example for lang in languages for example in corpus(statements, lang)]
-    layouts = {
-        lang: {"templates": dict.fromkeys(config.modalities, own["template"]), "separator": own["separator"]}
-        for lang in languages
-        for own in [wording()[lang]]
-    }
-    install(model, run.processor, statements, examples, layouts)
-    stage = stage.model_copy(update={k: v for k, v in NEW_DECODER.items() if k not in stage.model_fields_set})
-    figures = _fit(run, stage, examples, _shares(examples) * (stage.composed or NEW_SENTENCES), folder)
-    return figures | _check(run, statements)
+    is_new = not config.sentences
+    statements = (
+        all_statements(config.findings, recipe.scores_only) if is_new else all_statements(taught_findings(config))
+    )
+    shown = (stage.languages or recipe.languages) if isinstance(stage, FineTune) else recipe.languages
+    lessons = gather_lessons(run, statements, set(shown).difference(getattr(stage, "skip", ())))
+    if not lessons.new and not recipe.template:
+        raise ValueError(
+            "no clause of the reports is left to learn from: it must speak of one finding that the model states, and "
+            f"use words of at least {recipe.text.min_patients} patients (--text.min_patients)"
+        )
+    if is_new:
+        stage = stage.model_copy(update={k: v for k, v in NEW_DECODER.items() if k not in stage.model_fields_set})
+        count = getattr(stage, "composed", 0) or NEW_SENTENCES
+    else:
+        wanted = 2 * stage.epochs * lessons.clauses
+        count = max(min(wanted, NEW_SENTENCES), FEWEST_STEPS * stage.batch_size)
+    install(model, run.processor, statements, lessons.examples, lessons.layouts)
+    figures = _fit(run, stage, lessons.examples, count * lessons.shares(), folder)
+    return figures | {"learnt_clauses": lessons.clauses} | _check(run, statements)
 
 
 def _new_decoder(run: StageContext, stage: MultiMedLM) -> None:
@@ -64,20 +69,6 @@ def _new_decoder(run: StageContext, stage: MultiMedLM) -> None:
     config.writes_sentences, config.sentences = True, {}
     model.decoder = M3FMDecoder(config.decoder, config.projection_dim, STATEMENT_CONDITIONS).to(model.device)
     model.decoder.apply(model._init_weights)
-
-
-def _shares(examples: Sequence[Example]) -> np.ndarray:
-    """Each example's share of the training. A denial has one statement and a nodule hundreds: this evens them."""
-    kinds = [(own.lang, own.statement.topic, own.statement.certainty) for own in examples]
-    totals: dict[Any, float] = defaultdict(float)
-    for own in examples:
-        totals[own.lang, own.statement] += own.weight
-    sizes = Counter((lang, statement.topic, statement.certainty) for lang, statement in totals)
-    shares = [
-        own.weight / totals[own.lang, own.statement] / sizes[kind] ** 0.5
-        for own, kind in zip(examples, kinds, strict=True)
-    ]
-    return np.array(shares) / sum(shares)
 
 
 def _fit(
