@@ -17,7 +17,7 @@ from .wording import QUALIFIERS, taught_findings
 
 STATES = {"present": State.PRESENT, POSSIBLE: State.UNCERTAIN, ABSENT: State.ABSENT}
 LUNGS = {"left": {"left_lung"}, "right": {"right_lung"}, "both": {"left_lung", "right_lung"}}
-SAMPLE_VALUES = {"name": "Q7", "size": "14", "ratio": "0.50", "involvement": "12"}
+SAMPLE_VALUES = {"name": "XYZ", "size": "14", "ratio": "0.50", "involvement": "12"}
 CHUNK = 512
 
 

@@ -10,7 +10,7 @@ from transformers.convert_slow_tokenizer import bytes_to_unicode
 from ...decoder import STATEMENT_CONDITIONS
 from ...generation.grammar import END, START, Phrase
 from ...generation.report_writer import PLACEHOLDER, SENTENCES_FORMAT, WHOLE_REPORT
-from ...generation.statements import Statement
+from ...generation.statements import POSSIBLE, Statement
 from ...modeling_m3fm import M3FMForReportGeneration
 from ...processing.processing_m3fm import M3FMProcessor
 from ..growth import resize_vocabulary
@@ -24,26 +24,30 @@ def phrase_table(examples: Iterable[Example], start: int, token_of: Callable[[st
     """
     One language's phrases: what each needs, and which may follow it, as its sentences show.
 
-    A phrase is listed once for each link that it comes after, so that "There is a nodule" cannot go on "is seen".
+    A phrase is listed once for each link or hedge that it comes after, so that "There is a nodule" cannot go on "is seen".
     """
     places = {(Piece(""), "", "", ""): START}
-    needs: dict[int, frozenset[str]] = {START: frozenset()}
-    earlier: dict[int, frozenset[str]] = defaultdict(frozenset)
+    needs: dict[Piece, frozenset[str]] = {Piece(""): frozenset()}
+    earlier: dict[Piece, frozenset[str]] = defaultdict(frozenset)
     successors: dict[int, set[int]] = defaultdict(set)
     for statement, _, pieces, _ in examples:
         last, link, conditions = START, "", statement.conditions
         said: frozenset[str] = frozenset()
         for piece in pieces:
             place = places.setdefault((piece, link, statement.modality, statement.section), len(places))
-            needs[place] = needs.get(place, conditions) & conditions
-            earlier[place] |= said
+            needs[piece] = needs.get(piece, conditions) & conditions
+            earlier[piece] |= said
             successors[last].add(place)
-            last, link, said = place, link if piece.says else piece.text, said | piece.says
+            last, said = place, said | piece.says
+            link = piece.text if piece.says <= {POSSIBLE} else link
         successors[last].add(END)
-    return [
-        Phrase(token_of(text) if text else start, says, needs[at], earlier[at], tuple(sorted(successors[at])), text)
-        for ((text, says), *_), at in places.items()
-    ]
+    table = []
+    for (piece, _, *setting), place in places.items():
+        token, following = token_of(piece.text) if piece.text else start, tuple(sorted(successors[place]))
+        table.append(
+            Phrase(token, piece.says, needs[piece].union(filter(None, setting)), earlier[piece], following, piece.text)
+        )
+    return table
 
 
 def install(

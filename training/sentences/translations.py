@@ -12,7 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice, zip_longest
 
-from ...generation.statements import POSSIBLE, SLOTS, Statement
+from ...generation.statements import POSSIBLE, SHADOW, SLOTS, Statement
 from ...observations import SIDES, ZONES
 from ..text.vocabulary import words
 from .check import SAMPLE_VALUES, with_sample_values
@@ -25,6 +25,7 @@ HEADINGS = ("Findings", "Impression")
 NEED_THEIR_OWN_WORD = frozenset([*SIDES, *ZONES, POSSIBLE])
 LEAST_PURITY = 0.9  # the share of a word's sentences that have a part, for the word to mean that part
 FEWEST_USES = 5
+STEM_LETTERS = 5  # so that "rechten" and "rechts" count as one word
 SLOT = re.compile(f"(\\{{(?:{'|'.join(SLOTS)})\\}})")
 
 Pair = tuple[str, str, str]  # modality, English and translation
@@ -32,10 +33,12 @@ Pair = tuple[str, str, str]  # modality, English and translation
 
 def sentences_to_translate(statements: Sequence[Statement], count: int) -> list[tuple[str, str]]:
     """Modality and English: the headings, each kind of statement at its barest, and then the kinds in turn."""
-    kinds: dict[tuple[str, str], list[Example]] = defaultdict(list)
+    kinds: dict[tuple[str, str, bool], list[Example]] = defaultdict(list)
     for example in corpus(statements, "en"):
         if example.weight == 1:
-            kinds[example.statement.topic, example.statement.certainty].append(example)
+            kinds[example.statement.topic, example.statement.certainty, SHADOW in example.statement.parts].append(
+                example
+            )
     for own in kinds.values():
         random.Random(0).shuffle(own)
         own.insert(0, min(own, key=lambda example: len(example.statement.parts)))
@@ -103,10 +106,10 @@ class _Counts:
         return (self.purity(word, part) - self.parts[part] / self.total) * math.log1p(self.together[_key(word), part])
 
     def pieces(self, statement: Statement, own: list[str]) -> tuple[Piece, ...]:
-        """Empty if a side, zone or hedge has no word, or if there is a word for one that the statement lacks."""
-        for part in NEED_THEIR_OWN_WORD:
-            if any(self.means(word, part) for word in own) != (part in statement.parts):
-                return ()
+        """Empty if a side, zone or hedge has no word, or if there is also a word for another."""
+        meant = {part for part in NEED_THEIR_OWN_WORD for word in own if self.means(word, part)}
+        if meant - statement.parts and not statement.parts.isdisjoint(NEED_THEIR_OWN_WORD):
+            return ()
         says = [set[str]() for _ in own]
         for part in statement.parts:
             places = list(self.candidates(own, part))
@@ -126,4 +129,4 @@ class _Counts:
 
 
 def _key(word: str) -> str:
-    return word.strip().lower()
+    return word.strip().lower()[:STEM_LETTERS]

@@ -43,7 +43,7 @@ en:
     findings other absent: ["There $be <no|absent> $noun.", "<No|absent> $noun $be seen."]
     findings cardiomegaly present: ["The <heart|finding> is enlarged$ratio.", "The <cardiac silhouette|finding> is enlarged$ratio."]
     findings cardiomegaly possible: ["The <heart|finding> <may be|possible> enlarged$ratio."]
-    findings cardiomegaly absent: ["The <heart size|finding> is <normal|absent>$ratio.", "The <heart|finding> is <not enlarged|absent>$ratio."]
+    findings cardiomegaly absent: ["The <heart size|finding> is <normal|absent>$ratio."]
     findings name present: ["There is evidence of $noun $place."]
     findings name possible: ["There are findings <suspicious for|possible> $noun $place."]
     findings name shadow: ["There $be $a_shadow $place, which <may represent|possible> $noun."]

@@ -1,5 +1,6 @@
 """Teach the decoder one sentence a statement: first the model-written corpus, and later a site's wording."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...configuration_m3fm import M3FMDecoderConfig
 from ...decoder import STATEMENT_CONDITIONS, M3FMDecoder
-from ...generation.report_writer import condition_vectors
+from ...generation.report_writer import condition_vectors, grammar_of
 from ...generation.statements import Statement
 from ...losses import IGNORED
 from ...processing.catalogue import built_in
@@ -25,6 +26,8 @@ from ..sentences.wording import all_statements, taught_findings
 from ..text.vocabulary import as_token
 from ..trainer import Draws, fit, group, make_plan
 from .common import Figures
+
+logger = logging.getLogger(__name__)
 
 SMALL_DECODER = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 384}
 NEW_DECODER = {"batch_size": 64, "learning_rate": 3e-3}  # unless the stage gives others
@@ -100,6 +103,13 @@ def _check(run: StageContext, statements: Sequence[Statement]) -> Figures:
     """Every statement alone, and then whole reports on findings that no training sentence had together."""
     model, languages = run.model.eval(), list(run.model.config.sentences["languages"])
     check.refuse((fault for lang in languages for fault in check.sentence_faults(model, statements, lang)), "sentences")
+    for lang in languages:
+        grammar = grammar_of(model.config, lang)
+        if shortened := sum(not grammar.start(statement) for statement in statements):
+            logger.warning(
+                "%s: %d of %d statements lose a detail, such as a zone or size, for want of a translation like them",
+                *(lang, shortened, len(statements)),
+            )
     assessments = check.random_assessments(model.config, CHECKED_REPORTS, run.recipe.seed)
     check.refuse((fault for lang in languages for fault in check.report_faults(model, assessments, lang)), "reports")
     return {"checked_statements": len(statements), "checked_reports": len(assessments)}
