@@ -6,14 +6,16 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 
+from ...processing.catalogue import built_in, display_name, of_kind
 from ...processing.lexicon import LANGUAGES, LESIONS, QUALIFIERS, State
 from .corpus_phrases import join, read_wording, site
 
 # Each group is in the order in which a report names its findings.
 _PATCHES = ("ground_glass", "consolidation", "infiltration")
-_SHAPES = (*_PATCHES, "reticular", "linear_opacity", "nodule", "mass", "cavity")
-_DIAGNOSES = ("atelectasis", "pneumonia", "edema", "fibrosis", "tuberculosis")
-_OTHERS = ("emphysema", "effusion", "pneumothorax", "pleural_thickening", "hernia")
+_SHAPES, _DIAGNOSES, _OTHERS = (
+    tuple(name for name in read_wording("corpus.yaml")["nouns"] if name in of_kind(kind) and name != "cardiomegaly")
+    for kind in ("pattern", "diagnosis", "other")
+)
 _FINDINGS = ("opacity", *_SHAPES, *_DIAGNOSES, "increased_markings", "cardiomegaly", *_OTHERS)
 WRITABLE = _FINDINGS + QUALIFIERS
 MENTIONABLE = (*_SHAPES, *_DIAGNOSES, "cardiomegaly", *_OTHERS)
@@ -87,7 +89,11 @@ def _check(states: Mapping[str, State]) -> None:
 @cache
 def _wording(modality: str) -> dict[str, dict[str, Any]]:
     corpus = read_wording("corpus.yaml")
-    return {part: corpus[part] | corpus[modality][part] for part in ("sentences", "nouns")}
+    sentences, nouns = (corpus[part] | corpus[modality][part] for part in ("sentences", "nouns"))
+    for key, forms in nouns.items():
+        names = [display_name(built_in(), key.split()[-1], lang) for lang in ("en", "en", "zh")]
+        nouns[key] = [form.replace("NAME", name) for form, name in zip(forms, names, strict=True)]
+    return {"sentences": sentences, "nouns": nouns}
 
 
 class _Writer:
