@@ -83,7 +83,8 @@ def run(args: argparse.Namespace) -> int:
     if args.html:
         from ..evaluation.rendering.page import render_page
 
-        args.html.write_text(render_page(assessment, result), encoding="utf-8")
+        system = ", ".join(str(name or "the default checkpoint") for name in args.predictions or models)
+        args.html.write_text(render_page(assessment, result, system, args.data), encoding="utf-8")
     return 0
 
 

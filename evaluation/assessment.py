@@ -7,6 +7,7 @@ import numpy as np
 
 from ..processing.lexicon import LANGUAGES
 from . import controls
+from .contests import not_assessed
 from .images import thumbnail_vectors
 from .matching import SystemOutput
 from .metrics.bootstrap import Figures, Resampler, share_tally, under
@@ -106,6 +107,7 @@ class Assessment:
             result["comparison"] = summarise(mean_of(rivals), rivals)
             result["comparison"]["difference"] = summarise(difference(own, mean_of(rivals)))
         result["languages"] = [scorer.lang for scorer in self.scorers]
+        result["not_assessed"] = not_assessed(self.cases, self.runs[0].predictions)
         result["verdict"] = verdict(result)
         notes = [*self.references.notes, *(note for run in (*self.runs, *self.rivals) for note in run.notes)]
         result["notes"] = notes + caveats(result, self.cases, self.runs, self.rivals, self.space is not None)

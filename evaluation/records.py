@@ -39,6 +39,7 @@ class Prediction(ReportedStudy):
     """What a system made of one study. With `error`, it refused the study."""
 
     thresholds: dict[str, float] = Field(default_factory=dict)
+    not_assessed: list[str] = Field(default_factory=list)
     observations: list[Observed] = Field(default_factory=list)
     measurements: dict[str, float | None] = Field(default_factory=dict)
     names: dict[str, str] = Field(default_factory=dict)

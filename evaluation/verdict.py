@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from .contests import TRUTHS, Contest, contest, standings
 from .matching import SystemOutput
 from .metrics.bootstrap import MIN_PATIENTS
 from .metrics.classification import known_labels
@@ -15,8 +16,8 @@ CONTROLS = {
     "shuffled": "its own reports on shuffled images",
 }
 DECISIVE = {
-    "finding_accuracy": "finding accuracy",
-    "label_accuracy": "label accuracy",
+    "finding_accuracy": "balanced accuracy of findings",
+    "label_accuracy": "balanced accuracy of labels",
     "bleu4": "BLEU-4",
     "cider": "CIDEr",
 }
@@ -43,8 +44,6 @@ def verdict(result: Result) -> list[str]:
             f"{refused} of {result['studies']} studies were refused or have no prediction. "
             "They count as empty reports, and as wrong on every finding and label."
         )
-    rivals = {CONTROLS[name]: control for name, control in result["controls"].items()}
-    rivals |= {"the compared system": result["comparison"]} if "comparison" in result else {}
     for lang in result["languages"]:
         own, name = result[lang], language_name(lang)
         if own["empty"]:
@@ -52,28 +51,30 @@ def verdict(result: Result) -> list[str]:
         usual = result["references"][lang]["commonest"] or 0
         if result["studies"] > 1 and (own["commonest"] or 0) > max(0.5, usual):
             lines.append(f"{name}: the system writes ONE REPORT for {own['commonest']:.0%} of the studies it answers.")
-        for title, rival in rivals.items():
-            lines += [
-                f"{name}: {line}" for line in _contest(own, title, rival.get(lang), rival["difference"].get(lang))
-            ]
+        lines += [f"{name}: {line}" for line in _contests(result, lang)]
     for modality, own in result.get("classification", {}).items():
         if (ends := own.get("intervals", {}).get("mean_auc")) and ends[0] <= 0.5:
             lines.append(f"Scores ({modality}): the mean AUC of {own['mean_auc']:.3f} DOES NOT BEAT chance.")
     return lines
 
 
-def _contest(own: Result, title: str, rival: Result, gaps: Result | None) -> Iterator[str]:
-    if gaps is None:
-        return
-    outcomes: dict[str, list[str]] = {"DOES NOT BEAT": [], "beats": [], "has no interval to show that it beats": []}
-    lost, won, unknown = outcomes.values()
-    for key, name in DECISIVE.items():
-        if gaps.get(key) is not None:
-            ends = gaps.get("intervals", {}).get(key)
-            chance = ", within chance" if ends and ends[0] <= 0 < gaps[key] else ""
-            outcome = unknown if ends is None else won if ends[0] > 0 else lost
-            outcome.append(f"{name} ({show(key, own[key])} against {show(key, rival[key])}{chance})")
-    yield from (f"the system {verb} {title} on {', '.join(names)}." for verb, names in outcomes.items() if names)
+def _contests(result: Result, lang: str) -> Iterator[str]:
+    """Findings come first, since word overlap proves little."""
+    compared = {"": result["comparison"]} if "comparison" in result else {}
+    for key in DECISIVE:
+        if strongest := contest(result, lang, key, result["controls"]):
+            yield _sentence(strongest, key, f"its strongest control, {CONTROLS[strongest.rival]},")
+        if other := contest(result, lang, key, compared):
+            yield _sentence(other, key, "the compared system")
+        if key in TRUTHS and (failed := [s.finding for s in standings(result, lang, key) if s.outcome == "fails"]):
+            yield f"these {TRUTHS[key]} are stated NO BETTER THAN CHANCE: {', '.join(dict.fromkeys(failed))}."
+
+
+def _sentence(match: Contest, key: str, rival: str) -> str:
+    verb = {True: "beats", False: "DOES NOT BEAT", None: "has no interval to show that it beats"}[match.is_won]
+    chance = ", within chance" if match.is_won is False and match.ours > match.theirs else ""
+    figures = f"{show(key, match.ours)} against {show(key, match.theirs)}{chance}"
+    return f"the system {verb} {rival} on {DECISIVE[key]} ({figures})."
 
 
 def caveats(
@@ -103,9 +104,7 @@ def caveats(
     for lang in result["languages"]:
         unreported = sum(not words(case.report(lang), lang) for case in cases)
         if 0 < unreported < len(cases):
-            notes.append(
-                f"{unreported} studies have no {language_name(lang)} reference, so no overlap or finding accuracy."
-            )
+            notes.append(f"{unreported} studies have no {language_name(lang)} reference, so no overlap or findings.")
     return notes
 
 
@@ -117,14 +116,14 @@ def omissions(result: Result, cases: Sequence[Case], embedded: bool) -> list[str
     for lang in result["languages"]:
         own, name = result[lang], language_name(lang)
         if own["bleu4"] is None:
-            lines.append(f"{name} overlap and finding accuracy: there are no reference reports in this language.")
+            lines.append(f"{name} overlap and findings: there are no reference reports in this language.")
             continue
         if own["cider"] is None:
             lines.append(f"{name} CIDEr: it is undefined unless the references differ from one another.")
         if "finding_accuracy" not in own:
-            lines.append(f"{name} finding accuracy and lung overlap: the lexicon does not read this language.")
+            lines.append(f"{name} findings and lung overlap: the lexicon does not read this language.")
         elif own["finding_accuracy"] is None:
-            lines.append(f"{name} finding accuracy: no finding is stated in some references and not in others.")
+            lines.append(f"{name} balanced accuracy: no finding is stated in some references and not in others.")
     if not any(case.labels or case.absent for case in cases):
         lines.append("Classification: the references have no labels.")
     causes: dict[str, list[str]] = {}

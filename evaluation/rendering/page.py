@@ -16,6 +16,7 @@ from ..metrics.overlap import rouge_l
 from ..records import Case
 from ..summary import Result
 from ..verdict import language_name
+from .answers import answers
 from .plots import curves, embedding_map
 from .tables import headline, tables
 
@@ -23,8 +24,8 @@ WORST_CASES = 12
 PICTURE_SIDE = 320
 
 
-def render_page(assessment: Assessment, result: Result) -> str:
-    """With several seeds, the curves and the worst cases are those of the first."""
+def render_page(assessment: Assessment, result: Result, system: str, data: str) -> str:
+    """`system` and `data` name them. With several seeds, the curves and the worst cases are those of the first."""
     plots = list(curves(assessment.columns[0]))
     if assessment.space:
         plots += embedding_map(assessment.space, assessment.cases, assessment.seed)
@@ -32,6 +33,9 @@ def render_page(assessment: Assessment, result: Result) -> str:
     template = environment.from_string(Path(__file__).with_name("page.html.jinja").read_text("utf-8"))
     return template.render(
         result=result,
+        system=system,
+        data=data,
+        answers=answers(result),
         headline=headline(result),
         tables=list(tables(result)),
         plots=[(caption, _data_url("svg+xml", svg)) for caption, svg in plots],

@@ -10,16 +10,16 @@ from ..verdict import language_name, show
 
 OVERLAP = {f"bleu{n}": f"BLEU-{n}" for n in (1, 2, 3, 4)} | {"meteor": "METEOR", "rouge_l": "ROUGE-L", "cider": "CIDEr"}
 QUALITY = {
-    "finding_accuracy": "Finding accuracy",
-    "side_accuracy": "Side accuracy",
-    "lobe_accuracy": "Lobe accuracy",
+    "finding_accuracy": "Balanced accuracy, findings",
+    "side_accuracy": "Balanced accuracy, sides",
+    "lobe_accuracy": "Balanced accuracy, lobes",
     "finding_precision": "Finding precision",
     "finding_recall": "Finding recall",
     "finding_f1": "Finding F1",
     "finding_macro_f1": "Finding macro-F1",
     "certainty_agreement": "Certainty agreement",
     "false_denials": "False denials",
-    "label_accuracy": "Label accuracy",
+    "label_accuracy": "Balanced accuracy, labels",
     "label_precision": "Label precision",
     "label_recall": "Label recall",
     "label_f1": "Label F1",

@@ -129,7 +129,8 @@ def test_a_constant_report_cannot_win(system, score):
     assert result["en"]["finding_accuracy"] == result["zh"]["finding_accuracy"] == 0.5
     assert result["controls"]["nearest"]["zh"]["finding_recall"] == 1
     text = " ".join(result["verdict"])
-    assert "ONE REPORT for 100%" in text and text.count("DOES NOT BEAT") == 7 and " beats " not in text
+    assert "ONE REPORT for 100%" in text and text.count("DOES NOT BEAT") == 9 and " beats " not in text
+    assert "DOES NOT BEAT its strongest control, the nearest training image's report, on balanced accuracy" in text
 
 
 def test_a_model_is_run_saved_and_scored_again_without_it(score, tmp_path):
@@ -138,7 +139,8 @@ def test_a_model_is_run_saved_and_scored_again_without_it(score, tmp_path):
     assert (result["studies"], result["patients"], result["split"]) == (36, 18, "test")
     assert (result["zh"]["rouge_l"], result["zh"]["label_accuracy"], result["zh"]["embedding_distance"]) == (100, 1, 0)
     assert result["controls"]["constant"]["en"]["embedding_distance"] > 0.1
-    assert any("beats its own reports on shuffled images on finding accuracy" in line for line in result["verdict"])
+    assert result["controls"]["shuffled"]["difference"]["en"]["intervals"]["finding_accuracy"][0] > 0
+    assert "DOES NOT BEAT its strongest control" in result["verdict"][0]  # the nearest image's report is right too
     assert result["subgroups"]["sex F"]["studies"] == 18 and result["subgroups"]["age 60 and over"]["studies"] == 20
     nodule = result["classification"]["ct"]["labels"]["nodule"]
     validation = [json.loads(line)["findings"]["nodule"] for line in saved.read_text("utf-8").splitlines()[36:]]
@@ -271,6 +273,19 @@ def test_one_lost_image_does_not_stop_the_nearest_control(rows, system, score, t
     table = [row | {"image": tmp_path / "25.png"} if i == 25 else row for i, row in enumerate(rows)]
     result = score("--predictions", system("right"), data=write_csv(tmp_path / "lost.csv", table))
     assert result["controls"]["nearest"]["en"]["finding_recall"] > 0.9
+
+
+def test_the_page_opens_with_the_strongest_control_and_the_failures(rows, score, tmp_path):
+    sideless = [{"en": "The lungs are clear."}, {"en": "A nodule lies in the right lung."}]
+    records = [{"input": f"{i}.png", "reports": sideless[i % 3 > 0], "not_assessed": ["opacity"]} for i in TEST]
+    predictions, page = write_lines(tmp_path / "sideless.jsonl", records), tmp_path / "page.html"
+    for data, answer in ((rows, "does not beat"), (rows[24:], "beats")):  # with and without the nearest-image control
+        score("--predictions", predictions, "--html", page, data=write_csv(tmp_path / "site.csv", data))
+        first = " ".join(re.sub("<.*?>", " ", page.read_text("utf-8").split("<body>")[1].split("Verdict")[0]).split())
+        assert f"English: it {answer} its strongest control" in first
+        assert "sideless.jsonl on" in first and "site.csv" in first and "Chance is 0.5" in first and "BLEU" not in first
+        assert re.search(r"no better than chance .*left lung 0.50 found 0 of 12 Better than chance: nodule 1.00", first)
+        assert re.search(r"Not assessed by this system, .*: [\w ]*opacity \(24\)", first)
 
 
 def test_report_text_stays_text_in_the_page(system, score, tmp_path):
