@@ -63,7 +63,8 @@ findings:
     sided: true
     anywhere: true
     patterns:
-      en: ['(?:broncho|pleuro)?pneumoni(?:as?|c|tis)', 'chest infection', '(?<=lobe )infection']
+      en: ['(?:broncho|pleuro)?pneumoni(?:as?|c|tis)', '(?<=lobe )infection',
+           '(?:chest|multifocal|bilateral|basal|basilar) infection']
       zh: ['炎症', '炎性', '(?<!抗)感染']
   covid_19:
     kind: diagnosis
@@ -91,8 +92,8 @@ findings:
     implies: [opacity]
     sided: true
     patterns:
-      en: ['consolidat\w+', 'solid', 'bronchograms?', '(?:bronchial )?(?:air|gas) (?:image|sign)s?', 'bronchial (?:air|gas)']
-      zh: ['支气管[气充][像相象气]征?', '(?:空气|充气|含气)支气管征']
+      en: ['consolidat\w+', 'consol', 'solid', 'bronchograms?', '(?:bronchial )?(?:air|gas) (?:image|sign)s?', 'bronchial (?:air|gas)']
+      zh: ['支气管[气充][像相象气]征?', '(?:空气|充气|含气)支气管征', '实质化']
   ground_glass:
     kind: pattern
     names:
@@ -199,11 +200,11 @@ findings:
       zh: [心影增大, 心脏增大, 心脏扩大, 心脏肥大, 心影扩大]
     patterns:
       en: ['<HEART><IS><DEGREE> (?:enlarged|enlargement|large|increased|borderline|prominent|big)',
-           '(?:enlarged|enlargement of(?: the)?|increased|increase in|large|borderline) <HEART>',
+           '(?:enlarged|enlargement of(?: the)?|increased|increase in(?: the)?(?: size of the)?|large|borderline) <HEART>',
            '(?:cardiothoracic ratio|ctr)<IS><DEGREE> (?:increased|enlarged|raised|elevated)',
            '(?:increased|enlarged|raised|elevated) (?:cardiothoracic ratio|ctr)']
       zh: ['<HEART><DEGREE>(?:向[左右两双]侧?下?)?(?:增大|扩大|肥大|变大|[偏稍略]大)', '心胸比[例率值]?<DEGREE>增[大高加]',
-           '[左右全]心[室房]?<DEGREE>[增扩肥]大']
+           '[左右全]心[室房]?<DEGREE>[增扩肥]大', '<HEART><DEGREE>普大']
     organ:
       en: ['<HEART>']
       zh: ['<HEART>']
@@ -214,9 +215,11 @@ findings:
       zh: [肺淤血, 肺瘀血, 淤血, 瘀血, 肺充血, 肺郁血]
     anywhere: true
     patterns:
-      en: ['cephali[sz]ation', 'vascular (?:prominence|redistribution|engorgement)', 'upper lobe (?:venous |blood )?diversion',
+      en: ['cephali[sz]ation', '(?:pulmonary )?vascular (?:prominence|redistribution|engorgement|indistinctness)',
+           'indistinct (?:pulmonary )?vascula\w+', 'congestive(?: heart| cardiac)? failure', 'chf',
+           'upper lobe (?:venous |blood )?diversion',
            '(?:increased|prominent|congested|prominence of(?: the)?)(?: central)?(?: pulmonary| lung)? vascula\w+',
-           '(?:pulmonary )?vascula(?:ture|rity)<IS><DEGREE> (?:increased|prominent|engorged|congested)']
+           '(?:pulmonary )?vascula(?:ture|rity)<IS><DEGREE> (?:increased|prominent|engorged|congested|enlarged)']
   emphysema:
     kind: other
     names:
@@ -234,6 +237,7 @@ findings:
     patterns:
       en: ['(?:nodular )?(?:pleural|fissural) (?:\w+ )?(?:thickening|plaques?|capping)', '(?:bi)?apical cap(?:ping|s)?',
            '(?:pleura|fissure)e?<IS>(?: limited)?<DEGREE> thicken\w+', 'apical (?:\w+ )?thickening', 'biapical thickening',
+           '(?:(?<=effusion or )|(?<=effusion versus )|(?<=fluid or )|(?<=effusion and ))thickening',
            'thickening(?= (?:\w+ ){1,6}(?:pleura|fissure|chest mode))', 'thoracic pattern \w+ limitedly thickened']
       zh: ['(?:<PLEURA>|[斜叶间]+裂)<DEGREE>(?:粘连、?|钙化、?|结节[状样])?[增肥]厚', '<PLEURA>斑']
     organ:
@@ -361,7 +365,7 @@ findings:
     organ:
       en: ['bon(?:es?|y)', 'osseous', 'skeletal', 'ribs?', 'spin(?:e|al)', 'vertebra\w*', 'clavic\w+', 'humer\w+', 'stern(?:um|al)',
            'scapul\w+', 'lytic', 'sclerotic', '[tl]\d\d?']
-      zh: ['[肋锁胸肱]骨', '肩胛骨', '骨[质骼]', '[胸腰颈]\d*椎', '椎体', '脊柱', '\d[前后]?肋']
+      zh: ['[肋锁胸肱]?骨', '肩胛', '[胸腰颈]\d*椎', '椎体', '脊柱', '\d[前后]?肋']
   chest_wall:
     kind: structure
     names:

@@ -11,6 +11,7 @@ from .vocabulary import Vocabulary
 
 _BORDERS = frozenset({"cardiomegaly", "increased_markings", "diaphragm"})  # a shadow at one of these is in the lung
 _VERDICTS = frozenset({"normal", "abnormal"})
+_LUMPS = frozenset({"opacity", "nodule", "mass", "lucency", "granuloma"})
 _LOBES = frozenset({"upper_lobe", "middle_lobe", "lower_lobe"})
 
 
@@ -61,14 +62,14 @@ def _share_organs(phrases: list[Phrase], vocabulary: Vocabulary, elsewhere: bool
     for before, after in pairwise(phrases):
         if after.joiner in ("and", "or"):
             for named, bare in ((before, after), (after, before)):  # "nodules in the liver and lungs"
-                if is_bare(bare) and not is_bare(named) and "lung" in bare.tags and "elsewhere" in named.tags:
+                if is_bare(bare) and not is_bare(named) and "lung" in bare.tags and "verb" not in bare.tags:
                     named.tags.add("lung")
     for phrase in phrases:
         has_own_place = phrase.organs or not phrase.tags.isdisjoint({"lung", "left_lung", "right_lung", *_LOBES})
-        is_shape = phrase.tags & vocabulary.findings <= vocabulary.shapes | {"granuloma"}
-        if elsewhere and is_shape and not has_own_place:  # "the thyroid is large, with a nodule"
+        is_lump = phrase.tags & vocabulary.findings <= _LUMPS and "patchy" not in phrase.tags
+        if elsewhere and is_lump and not has_own_place:  # "the thyroid is large, with a nodule"
             phrase.tags.add("elsewhere")
-        elsewhere = "elsewhere" in phrase.tags and "lung" not in phrase.tags
+        elsewhere = "elsewhere" in phrase.tags and phrase.tags.isdisjoint({"lung", "devices"})
     return elsewhere
 
 

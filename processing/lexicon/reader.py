@@ -58,13 +58,17 @@ def _read_sentence(sentence: str, terms: Vocabulary) -> tuple[tuple[str, State],
 def _read_list(text: str, terms: Vocabulary) -> Iterator[Clause]:
     """Read clauses between commas. In English, a denial or hedge runs on through a list: "no A, B or C"."""
     clauses = [terms.tag(clause.strip()) for clause in text.split(",")]
-    cue, elsewhere = None, False
-    for tags, listed, closing in zip(clauses, _leading_to_or(clauses), _closing_cues(clauses, terms), strict=True):
-        goes_on = terms.lang == "en" and (listed or _OWN_STATEMENT.isdisjoint(tags))  # Chinese lists use 、 instead
-        if cue is None or not goes_on:
-            cue = closing
+    listed_on = _leading_to_or(clauses)
+    cue, elsewhere, items = None, False, 0
+    for tags, listed, closing in zip(clauses, listed_on, _closing_cues(clauses, terms), strict=True):
+        ends_long_list = items > 1 and _OWN_STATEMENT.intersection(tags) == {"verb"}  # "no A, B, C is seen"
+        goes_on = listed or ends_long_list or _OWN_STATEMENT.isdisjoint(tags)
+        if cue is None or not goes_on or terms.lang == "zh":  # whose lists use 、 instead
+            cue, items = closing, 0
+        items += 1
         clause = read_clause(tags, terms, cue, elsewhere)
-        cue, elsewhere = clause.open_cue, clause.elsewhere
+        starts_list = "overall" not in tags or any(listed_on)  # unlike "no acute change, emphysema"
+        cue, elsewhere = clause.open_cue if starts_list else None, clause.elsewhere
         yield clause
 
 
@@ -87,7 +91,8 @@ def _closing_cues(clauses: list[tuple[str, ...]], terms: Vocabulary) -> list[Sta
         governed = not has_cue and (is_item or seeks_subject)
         states.append(state if governed else State.PRESENT)
         if not governed:
-            ends_list = terms.lang == "en" and not {"and", "or"}.isdisjoint(tags[1:]) and "verb" not in tags[:-2]
+            joined = not {"and", "or"}.isdisjoint(tags if len(clauses) > 2 else tags[1:])
+            ends_list = terms.lang == "en" and joined and "verb" not in tags[:-2]
             seeks_subject = has_cue and set(tags) <= {"no_after", "no_either", "verb", "skip"}
             state = CUES_AFTER.get(tags[-1], State.PRESENT) if ends_list or seeks_subject else State.PRESENT
         elif seeks_subject and not terms.findings.isdisjoint(tags):

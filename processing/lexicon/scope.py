@@ -85,6 +85,7 @@ class Scopes:
         if self._names_something() or "normal" in self._last.tags:
             self.statements[-1].append(Phrase(state))
         self._last.state, self._last.joiner = state, None
+        self._last.tags.discard("in_the")
         self._reach, self._is_open, self._cue = len(self.statements[-1]) - 1, True, cue
 
     def _cue_after(self, state: State) -> None:
@@ -106,11 +107,20 @@ class Scopes:
             self._reach = len(phrases) - 1
 
     def _add(self, tag: str) -> None:
+        if tag in self._signs and self._denial_is_spent(tag):
+            self._start()
         last = self._last
         last.tags.add(tag)
         self._is_open &= not (tag == "verb" and self._names_something())
         if last.state == State.ABSENT and self._stands_alone(last):
             last.state, self._is_open, self._cue = State.PRESENT, False, None
+
+    def _denial_is_spent(self, finding: str) -> bool:
+        """As in "no calcification in the nodule", and in "after removal of the drain the effusion has grown"."""
+        if self._cue == "gone":
+            removed = {tag for phrase in self.statements[-1][self._reach :] for tag in phrase.tags}
+            return "devices" in removed and finding != "devices"
+        return self._cue == "no" and "in_the" in self._last.tags
 
     def _stands_alone(self, phrase: Phrase) -> bool:
         """ "No effusion and a small pneumothorax": a phrase with a size or a course of its own is not denied too."""

@@ -14,8 +14,11 @@ _OWN_HEADING = r"\b(?:findings?|impression|conclusions?|report)|所见|表现|�
 # Why a study was asked for is not what it shows. That section runs up to the findings, or else for one sentence.
 _ASIDE = re.compile(rf"(?:{_ASIDE_HEADING}) ?:(?:[^!]{{0,600}}?(?=(?:{_OWN_HEADING}) ?:)|\s*[^.。!\n]*)", re.IGNORECASE)
 _ITEM_MARK = re.compile(
-    r"^[ \t]*(?:[-*•·–]|\(?[a-z]\))[ \t]*(?=\w)|(?<![^\s:;,。])\(?\d\d?(?:[)、]|\.(?=\s*[^\d\s]))(?!\d)", re.MULTILINE
+    r"^[ \t]*[-*·–][ \t]*(?=\w)|[•●▪]|\(\d\d?\)|(?<![^\s:;,。])\(?(?:[a-h]\)|[一二三四五六七八九]、)"
+    r"|(?<![^\s:;,。])\d\d?(?:[)、]|\.(?=\s*[^\d\s]))(?!\d)",
+    re.MULTILINE,
 )
+_DENIED_LIST = re.compile(r"(?:negative for|no evidence of|未见) ?:\s*?(?:\n[ \t]*[-*•].*)+", re.IGNORECASE)
 _CIRCLED_NUMBER = re.compile("[①-⑳]")
 
 _OPEN_END = re.compile(
@@ -40,11 +43,11 @@ _REWRITES = {
         (r"\bs/p\b", "after"),
         (r"\bn/a\b", "not assessed"),
         (r"\( ?- ?\)|(?<!\w)-ve\b|(?<=:) ?[-0n](?= *(?:[.,;\n]|$))", " negative"),
-        (rf" ?(?:\?|[-–—=]) ?(?=(?:{_ANSWERS}) *(?:[.,;\n]|$))", ": "),
+        (rf" ?[?=–-] ?(?=(?:{_ANSWERS}) *(?:[.,;\n]|$))", ": "),
         (rf"(: ?(?:{_ANSWERS})) +(?=[a-z ]{{1,30}}:)", r"\1; "),
         (r"(?<!\w)\?(?= ?\w)", "possible "),
         (r"(?<=\w)\?", " uncertain;"),
-        (r" [-–—]+ |—", ", "),
+        (r" [-–—=]+ |—|\.{3,} ?(?=\w)", ": "),
     ),
     "zh": (
         (r"\( ?- ?\)|(?<=:) ?[-否](?= *(?:[。,;\n]|$))", "阴性"),
@@ -59,7 +62,8 @@ _SENTENCE_END = {"en": re.compile(r"\.(?!\d)|(?<!\d)\.|[!?。\n]"), "zh": re.com
 def sentences(text: str, lang: str) -> Iterator[str]:
     """The sentences that speak of the study, each as `plain` gives it."""
     text = unicodedata.normalize("NFKC", _CIRCLED_NUMBER.sub("\n\n", text))
-    text = _ITEM_MARK.sub("\n\n", _ASIDE.sub("\n\n", simplified(text)))
+    text = _DENIED_LIST.sub(lambda found: re.sub(r"\s*\n[ \t]*[-*•]", " /", found[0]), simplified(text))
+    text = _ITEM_MARK.sub("\n\n", _ASIDE.sub("\n\n", text))
     text = _unwrapped(text.splitlines(), lang).lower()
     for pattern, replacement in _COMPILED[lang]:
         text = pattern.sub(replacement, text)
@@ -70,8 +74,8 @@ def plain(text: str, lang: str) -> str:
     """The form in which terms are matched."""
     text = simplified(unicodedata.normalize("NFKC", text).lower())
     if lang == "zh":
-        return re.sub(r"[\s()]", "", text.replace("/", "或"))
-    return " ".join(re.sub(r"[-‐–()]", " ", text).replace("/", " or ").replace(":", " : ").split())
+        return re.sub(r"[\s()\[\]【】]", "", text.replace("/", "或"))
+    return " ".join(re.sub(r"[-‐–()\[\]]", " ", text).replace("/", " or ").replace(":", " : ").split())
 
 
 def _unwrapped(lines: list[str], lang: str) -> str:

@@ -8,8 +8,8 @@ A tag is the name of a finding, a site or a qualifier, or one of these:
 - `answer`: the colon of "finding: answer";
 - `at:<finding>`: an organ of the chest, whose state comes from a `normal` or `abnormal` word; `elsewhere`: any other;
 - `gas`: air; `clear`: clear lungs; `lung`: the phrase is about the lungs or the pleura;
-- `inside`: the phrase describes the inside of something named before;
-- `still`: a word of change, which is said only of what is there;
+- `inside`: the phrase describes the inside of something named before; `in_the`: a known thing may follow;
+- `still`: a word of change, which is said only of what is there; `overall`: disease in general;
 - `verb`, `detail`: signs that a clause is more than an item of a list; `skip`: nothing.
 """
 
@@ -48,7 +48,7 @@ class Vocabulary:
         pattern = re.sub("<([A-Z]+)>", lambda word: language.words[word[1]], pattern)
         self._pattern = re.compile(rf"(?<!\w)(?=[\w:])(?:{pattern})(?!\w)" if lang == "en" else pattern)
         self._tags = [tags.split() for tags, _ in terms]
-        self._chest = re.compile(language.chest)
+        self._hints = {"lung": re.compile(language.chest), "detail": re.compile(language.statement)}
 
     def tag(self, clause: str) -> tuple[str, ...]:
         """The tags of a plain clause's terms, in order."""
@@ -56,8 +56,8 @@ class Vocabulary:
         for match in self._pattern.finditer(clause):
             tags = self._tags[(match.lastindex or 0) - 1]
             found += tags
-            if tags[0] in self.implies and self._chest.search(match[0]):
-                found.append("lung")
+            if tags[0] in self.implies:
+                found += [tag for tag, hint in self._hints.items() if hint.search(match[0])]
         return tuple(found)
 
 

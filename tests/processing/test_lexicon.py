@@ -73,7 +73,7 @@ def test_each_kind_of_sentence():
         for word in expected.split()
         if (read_findings(text, script_language(text)).get(word.lstrip("-"), 0) > State.ABSENT) == (word[0] == "-")
     ]
-    assert len(cases) > 200 and not misread
+    assert len(cases) > 600 and not misread
 
 
 @pytest.mark.parametrize("lang", LANGUAGES)
