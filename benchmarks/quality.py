@@ -1,214 +1,259 @@
-"""Measure a checkpoint on one split of the public sets: scores, stated findings, truthfulness, heat maps, retrieval.
+"""Measure a checkpoint on one split of the public sets: what it clears, misses, states, places and measures.
 
 python benchmarks/quality.py DATA --split val [--model NAME]
+
+A refused image is not cleared, and states nothing. AUCs are over the images that are read.
 """
 
-import argparse
 import re
-from collections.abc import Sequence
+from collections import Counter
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import torch
-from PIL import Image, ImageDraw, ImageFilter, ImageOps
-from sklearn.metrics import balanced_accuracy_score
+from PIL import Image
+from public_sets import LANGS, Row, arguments, auc, drafted, read, share, show
+from sklearn.metrics import balanced_accuracy_score, f1_score, precision_score, recall_score, roc_auc_score
 
-from m3fm.data.converters.registry import convert
-from m3fm.evaluation.metrics.classification import auc_interval
+from m3fm.data.converters.labelled import NIH_LABELS
+from m3fm.decision.measurements import lesion_at, longest_diameter
+from m3fm.decision.places import extent, strongest_place
+from m3fm.decision.study_scores import StudyScores
 from m3fm.inference.drafter import Drafter
-from m3fm.inference.studies.discovery import study_from_files
-from m3fm.inference.studies.study import Study, View
+from m3fm.inference.studies.discovery import find_studies
 from m3fm.inference.zero_shot import retrieve
-from m3fm.processing import lexicon
-from m3fm.processing.imaging.geometry import content_box
-from m3fm.processing.io.images import read_grey
+from m3fm.processing.io.images import read_framed
 
-Row = dict[str, Any]
-LANGS = ("en", "zh")
-STATED_ON_CXR = ("effusion", "cardiomegaly", "edema", "pneumothorax")
-# Ways in which another hospital's radiographs may differ. Training uses none of them.
-SHIFTS = {
-    "equalised": ImageOps.equalize,
-    "collimated, with a marker": lambda image: marked(ImageOps.expand(image, (60, 15, 25, 70))),
-    "cropped by 8% a side": lambda image: ImageOps.crop(image, image.width * 8 // 100),
-    "posterised and sharpened": lambda image: ImageOps.posterize(image, 5).filter(ImageFilter.SHARPEN),
-}
+Sets = dict[str, list[Row]]
+SETS = ["rsna", "shenzhen", "tbx11k", "nih", "covid_cxr", "iq_oth", "luna16", "msd_lung", "medseg_scans", "cov_ctr"]
+COMMON_ON_NIH = [name for name in NIH_LABELS if name not in ("emphysema", "fibrosis", "hernia")]
+COMMON_ON_CT = ("ground_glass", "nodule", "consolidation", "patchy", "subpleural", "left_lung", "right_lung")
+BODY_MM = 340  # where a set gives no pixel spacing, its slices are taken to be this wide
 
 
-def stated(text: str, lang: str) -> set[str]:
-    return {name for name, state in lexicon.read_findings(text, lang).items() if state >= lexicon.State.UNCERTAIN}
+def mask_of(path: str) -> np.ndarray:
+    return np.asarray(Image.open(path).convert("L")) > 127
 
 
-def read_set(drafter: Drafter, data: Path, layout: str, split: str) -> list[Row]:
-    """The frontal rows that the model reads, each with its `record`, `joint` scores and `embedding`."""
-    rows = [row for row in convert(layout, data / layout) if row["split"] == split]
-    answers = (
-        answer
-        for group in drafter.read(study_from_files(row["images"]) for row in rows)
-        for answer in zip(group, drafter.records(group, LANGS), drafter.records(group, (), True), strict=True)
-    )
-    for row, (seen, record, joint) in zip(rows, answers, strict=True):
-        row |= {"record": record, "joint": joint.get("findings"), "embedding": seen.reading and seen.reading.embeds[0]}
-        if row.get("report_zh"):  # the radiologists' own language
-            names = set(drafter.model.config.findings["ct"]) - {"covid_19"}
-            said = stated(row["report_zh"], "zh") & names
-            row |= {"labels": [*row["labels"], *said], "absent": [*row["absent"], *(names - said)]}
-    for lateral in (False, True):
-        if own := [row for row in rows if (row["view"] == "lateral") == lateral]:
-            refused = sum("error" in row["record"] for row in own)
-            wrong = sum(row["record"].get("modality", row["modality"]) != row["modality"] for row in own)
-            print(f"{layout}{' lateral' * lateral}: refused {refused} of {len(own)}, wrong modality {wrong}")
-    return [row for row in rows if row["record"].get("modality") == row["modality"] and row["view"] != "lateral"]
+def lesion_mm(row: Row) -> float:
+    if row.get("diameter_mm"):
+        return float(row["diameter_mm"])
+    mask = mask_of(row["lesion_mask"])
+    return longest_diameter(mask, BODY_MM * mask.shape[0] / mask.shape[1], BODY_MM) if mask.any() else 0
 
 
-def with_interval(rows: Sequence[Row], figure: Any) -> str:
-    """`figure(rows)` and its 95% bootstrap interval over patients."""
-    patients = np.unique([row["patient"] for row in rows], return_inverse=True)[1]
-    groups, rng = [np.flatnonzero(patients == index) for index in range(patients.max() + 1)], np.random.default_rng(0)
-    draws = [
-        figure(np.concatenate([groups[i] for i in rng.integers(len(groups), size=len(groups))])) for _ in range(200)
-    ]
-    return "{:.3f} ({:.3f}-{:.3f})".format(figure(np.arange(len(rows))), *np.nanpercentile(draws, [2.5, 97.5]))
+def having(rows: list[Row], label: str, present: bool = True) -> list[Row]:
+    return [row for row in rows if (label in row["labels"]) == present]
 
 
-def auc(rows: Sequence[Row], truth: Sequence[bool], scores: Sequence[float]) -> str:
-    figures = auc_interval(truth, scores, [row["patient"] for row in rows])
-    return "{:.3f} ({:.3f}-{:.3f})".format(*figures) + f", {sum(truth)} of {len(truth)}"
-
-
-def scores(layout: str, rows: list[Row]) -> None:
-    columns: dict[str, list[tuple[np.ndarray, np.ndarray]]] = {"image": [], "with report": []}
-    for name in rows[0]["record"]["findings"]:
-        known = [row for row in rows if name in row["labels"] + row["absent"]]
-        truth = [name in row["labels"] for row in known]
-        if len(set(truth)) == 2:
-            alone = [row["record"]["findings"][name] for row in known]
-            print(f"  {layout} {name}: AUC {auc(known, truth, alone)}")
-            columns["image"].append((np.array(truth), np.array(alone)))
-            columns["with report"].append((np.array(truth), np.array([row["joint"][name] for row in known])))
-    for source, pairs in columns.items():
-        if all(len(truth) == len(rows) for truth, _ in pairs):
-            mean = with_interval(
-                rows, lambda i, p=pairs: np.nanmean([auc_interval(t[i], s[i], resamples=0)[0] for t, s in p])
-            )
-            print(f"  {layout} mean AUC, {source}: {mean}")
-
-
-def stated_accuracy(rows: list[Row], lang: str) -> str:
-    said = np.array([[name in stated(row["record"]["reports"][lang], lang) for name in STATED_ON_CXR] for row in rows])
-    truth = np.array([[name in row["labels"] for name in STATED_ON_CXR] for row in rows])
-    return with_interval(rows, lambda i: np.mean([*map(balanced_accuracy_score, truth[i].T, said[i].T)]))
-
-
-def truthfulness(rows: list[Row]) -> None:
-    records = [row["record"] for row in rows]
-    texts = [(text, lang, record) for record in records for lang, text in record["reports"].items()]
-    checks = (lexicon.mentions_prior, lexicon.mentions_measurement, lexicon.mentions_history)
-    counts = {
-        "studies whose two reports and probabilities agree": sum(not record["warnings"] for record in records),
-        "reports with a prior, measurement, history or XXXX": sum(
-            any(check(text, lang) for check in checks) or "XXXX" in text for text, lang, _ in texts
-        ),
-        "reports that loop or stop short": sum(bool(re.search(r"(.{12,})\1|[^.。]$", text)) for text, _, _ in texts),
-        "reports that speak of what is not assessed": sum(
-            not set(lexicon.read_findings(text, lang)) <= set(record["thresholds"]) for text, lang, record in texts
-        ),
+def clearing(sets: Sets) -> None:
+    lesions = {name: having(sets[name], "opacity") for name in ("luna16", "msd_lung", "medseg_scans")}
+    large = {name: [row for row in rows if lesion_mm(row) >= 10] for name, rows in lesions.items()}
+    groups = {
+        "RSNA, normal": having(sets["rsna"], "abnormal", False),
+        "Shenzhen, normal": having(sets["shenzhen"], "tuberculosis", False),
+        "IQ-OTH, normal slices": [row for row in sets["iq_oth"] if row["diagnosis"] == "normal"],
+        "COV-CTR, no lesion in the report": having(sets["cov_ctr"], "opacity", False),
+        "RSNA, abnormal": having(sets["rsna"], "abnormal"),
+        "RSNA, lung opacity": having(sets["rsna"], "opacity"),
+        "Shenzhen, tuberculosis": having(sets["shenzhen"], "tuberculosis"),
+        "TBX11K, tuberculosis": sets["tbx11k"],
+        "NIH, any mined label": [row for row in sets["nih"] if row["labels"]],
+        **{f"{name}, a lesion of 10 mm or more": rows for name, rows in large.items()},
+        "… the three together": [row for rows in large.values() for row in rows],
+        "luna16, a nodule under 10 mm": [row for row in lesions["luna16"] if lesion_mm(row) < 10],
+        "IQ-OTH, slices of patients with cancer": [row for row in sets["iq_oth"] if row["diagnosis"] != "normal"],
+        "COV-CTR, a lesion in the report": having(sets["cov_ctr"], "opacity"),
     }
-    for name, count in counts.items():
-        print(f"{name}: {count} ({len(records)} studies)")
+    show("Images", "Called normal", "Review", "Abnormal or urgent", "Refused")
+    for name, rows in groups.items():
+        count = Counter(row["record"].get("priority") for row in rows)
+        normal = share(rows, (row["record"].get("priority") == "normal" for row in rows))
+        show(name, normal, count["review"], count["abnormal"] + count["urgent"], count[None])
 
 
-def mirror(drafter: Drafter, rows: list[Row]) -> None:
-    sides = {"left_lung", "right_lung"}
-    rows = [row for row in rows if len(sides & set(row["labels"])) == 1]
-    studies = [Study("", [], lambda row=row: [View("", read_grey(row["images"][0])[:, ::-1])]) for row in rows]
-    truth = [sides & set(row["labels"]) for row in rows]
-    before = [sides & stated(row["record"]["reports"]["en"], "en") for row in rows]
-    after = [sides & stated(r.get("reports", {}).get("en", ""), "en") for r in drafter.draft(studies, ["en"])]
-    one_sided = [(b, a) for b, a in zip(before, after, strict=True) if len(b) == 1]
-    print(f"mirror, of {len(rows)} one-sided slices: the true side alone is reported for", end=" ")
-    print(
-        sum(map(set.__eq__, truth, before)),
-        "and, mirrored,",
-        sum(sides - t == a for t, a in zip(truth, after, strict=True)),
-    )
-    print(f"  of {len(one_sided)} reported on one side, {sum(sides - b == a for b, a in one_sided)} move to the other")
-
-
-def heat_maps(drafter: Drafter, rows: list[Row]) -> None:
-    """The pointing game: does the map's peak lie in the radiologist's box?"""
-    peaks, centres = [], []
-    for row in (row for row in rows if row["boxes"]):
-        grey = read_grey(row["images"][0])
-        left, top, right, bottom = content_box(grey)
-        (maps,) = drafter.model.heat_maps(drafter.processor(images=grey, return_tensors="pt").pixel_values)
-        for box in row["boxes"]:
-            heat = maps[box["label"]]
-            y, x = (np.array(divmod(int(heat.argmax()), len(heat))) + 0.5) / len(heat)
-            peak = (left + x * (right - left)) / grey.shape[1], (top + y * (bottom - top)) / grey.shape[0]
-            for hits, (x, y) in ((peaks, peak), (centres, (0.5, 0.5))):
-                hits.append(0 <= x - box["x"] <= box["width"] and 0 <= y - box["y"] <= box["height"])
-    print(f"heat maps: the peak is in {np.mean(peaks):.3f} of {len(peaks)} boxes, the centre in {np.mean(centres):.3f}")
-
-
-def marked(image: Image.Image) -> Image.Image:
-    ImageDraw.Draw(image).text((image.width - 20, 8), "L", fill=255, font_size=18)
-    return image
-
-
-def tuberculosis(drafter: Drafter, sets: dict[str, list[Row]]) -> None:
-    """No other hospital's cases are at hand, so these only stand in for them."""
-    rows = sets["shenzhen"]
-    for name, shift in SHIFTS.items():
-        greys = [read_grey(shift(Image.open(row["images"][0]).convert("L"))) for row in rows]
-        records = drafter.draft([Study("", [], lambda grey=grey: [View("", grey)]) for grey in greys], [])
-        read = [(row, r["findings"]["tuberculosis"]) for row, r in zip(rows, records, strict=True) if "error" not in r]
-        figure = auc(
-            [row for row, _ in read], ["tuberculosis" in row["labels"] for row, _ in read], [p for _, p in read]
+def denials(sets: Sets) -> None:
+    patterns = {"effusion": "o pleural effusion", "pneumothorax": "o pneumothorax", "cardiomegaly": "is normal|not enl"}
+    cases = [("nih", name, pattern) for name, pattern in patterns.items()]
+    cases += [("rsna", "opacity", "are clear"), ("cov_ctr", "effusion", "o pleural effusion")]
+    for source, name, pattern in cases:
+        rows = read(having(sets[source], name))
+        show(
+            f"{source}: {name} is there, and is denied",
+            share(rows, (bool(re.search(pattern, r["record"]["reports"]["en"])) for r in rows)),
         )
-        print(f"tuberculosis, {name}: AUC {figure}, refused {len(rows) - len(read)}")
-    rows = [row for row in sets["nih"] if not row["labels"] or set(row["labels"]) & {"nodule", "mass", "fibrosis"}]
-    figure = auc(
-        rows, [bool(row["labels"]) for row in rows], [row["record"]["findings"]["tuberculosis"] for row in rows]
+
+
+def mean_auc(rows: list[Row]) -> float:
+    pairs = [([name in row["labels"] for row in rows], [row["logits"][name] for row in rows]) for name in NIH_LABELS]
+    return float(np.mean([roc_auc_score(truth, scores) for truth, scores in pairs if len(set(truth)) == 2]))
+
+
+def scores(sets: Sets) -> None:
+    tasks = [("rsna", "abnormal"), ("shenzhen", "tuberculosis"), *(("nih", name) for name in NIH_LABELS)]
+    tasks += [
+        ("cov_ctr", name) for name in ("opacity", "ground_glass", "consolidation", "nodule", "effusion", "covid_19")
+    ]
+    for source, name in tasks:
+        rows = read(sets[source])
+        if name in rows[0]["logits"]:
+            same = {name, "mass"} if (source, name) == ("cov_ctr", "nodule") else {name}
+            truth = [not same.isdisjoint(row["labels"]) for row in rows]
+            show(f"AUC: {source}, {name}", auc(rows, truth, [row["logits"][name] for row in rows]))
+    rows = read(sets["iq_oth"])
+    show(
+        "AUC: iq_oth, cancer",
+        auc(rows, [r["diagnosis"] != "normal" for r in rows], [r["logits"]["opacity"] for r in rows]),
     )
-    print(f"tuberculosis score, NIH's nodules, masses and fibrosis against its normal images: AUC {figure}")
-    named = sum("tuberculosis" in stated(row["record"]["reports"]["en"], "en") for row in sets["nih"])
-    print(f"tuberculosis is named in {named} of NIH's {len(sets['nih'])} reports")
+    rows = read(sets["nih"])
+    by_sex = (mean_auc([row for row in rows if row["sex"] == sex]) for sex in "FM")
+    show("NIH mean AUC: all, women, men", *(f"{figure:.3f}" for figure in (mean_auc(rows), *by_sex)))
+
+
+def statements(sets: Sets) -> None:
+    def table(rows: list[Row], lang: str, names: list[str] | tuple[str, ...]) -> tuple[np.ndarray, np.ndarray]:
+        def row_of(found: set[str]) -> list[bool]:
+            return [name in found or (names is COMMON_ON_CT and name == "nodule" and "mass" in found) for name in names]
+
+        return np.array([row_of(set(row["labels"])) for row in rows]), np.array([row_of(r["said"][lang]) for r in rows])
+
+    for lang in LANGS:
+        truth, said = table(sets["nih"], lang, COMMON_ON_NIH)
+        figures = [metric(truth, said, average="micro") for metric in (precision_score, recall_score)]
+        figures.append(f1_score(truth, said, average="macro"))
+        show(f"NIH, {lang}: precision, recall, macro-F1", *(f"{figure:.3f}" for figure in figures))
+        truth, said = table(sets["cov_ctr"], lang, COMMON_ON_CT)
+        each = list(map(balanced_accuracy_score, truth.T, said.T))
+        show(
+            f"COV-CTR, {lang}: balanced accuracy", f"{np.mean(each):.3f}", *map("{} {:.2f}".format, COMMON_ON_CT, each)
+        )
+    for source, present in (("shenzhen", True), ("tbx11k", True), ("shenzhen", False), ("nih", False)):
+        rows = having(sets[source], "tuberculosis", present)
+        show(
+            f"Tuberculosis is named: {source}, {'with' if present else 'without'} it",
+            share(rows, ("tuberculosis" in row["said"]["en"] for row in rows)),
+        )
+
+
+def boxed_side(row: Row, label: str) -> str | None:
+    sides = {"right" if box["x"] + box["width"] / 2 < 0.5 else "left" for box in row["boxes"] if box["label"] == label}
+    return sides.pop() if len(sides) == 1 else None
+
+
+def places(sets: Sets) -> None:
+    one_sided = [row for row in sets["tbx11k"] if boxed_side(row, "tuberculosis")]
+    lungs = [row["said"]["en"] & {"left_lung", "right_lung"} for row in one_sided]
+    right = [own == {f"{boxed_side(row, 'tuberculosis')}_lung"} for row, own in zip(one_sided, lungs, strict=True)]
+    show("One-sided tuberculosis is put on its side alone", share(one_sided, right))
+    boxed = [
+        (row, one)
+        for row in read(sets["nih"])
+        for one in row["record"]["observations"]
+        if boxed_side(row, one["finding"])
+    ]
+    for title, names in (
+        ("effusion or pneumothorax", ("effusion", "pneumothorax")),
+        ("finding", NIH_LABELS[2:] + NIH_LABELS[:1]),
+    ):
+        cases = [(row, one) for row, one in boxed if one["finding"] in names]
+        rows, sides = [row for row, _ in cases], [(one["side"], boxed_side(row, one["finding"])) for row, one in cases]
+        alone, among = (share(rows, (said in (true, also) for said, true in sides)) for also in ("", "both"))
+        show(f"A stated {title} has the side of NIH's box: alone, or with the other", alone, among)
+
+    def centre_is_inside(row: Row, one: dict) -> bool:
+        x, y = (one["box"][axis] + one["box"][axis + 2] / 2 for axis in (0, 1))
+        own = [box for box in row["boxes"] if box["label"] == one["finding"]]
+        return any(0 <= x - box["x"] <= box["width"] and 0 <= y - box["y"] <= box["height"] for box in own)
+
+    cases = [(row, one) for row, one in boxed if one["box"] and one["side"] != "both"]
+    show(
+        "Its box has its centre in NIH's", share([row for row, _ in cases], (centre_is_inside(*case) for case in cases))
+    )
+
+
+def measurements(drafter: Drafter, sets: Sets) -> None:
+    rows = [row for row in read(sets["covid_cxr"]) if row["heart_mask"] and row["lung_mask"]]
+    measured = [row for row in rows if "cardiothoracic_ratio" in row["record"]["measurements"]]
+    widths = [[np.ptp(extent(mask_of(row[f"{name}_mask"]), 1)) for name in ("heart", "lung")] for row in measured]
+    errors = [
+        row["record"]["measurements"]["cardiothoracic_ratio"] - w[0] / w[1]
+        for row, w in zip(measured, widths, strict=True)
+    ]
+    show(
+        f"Cardiothoracic ratio within 0.04, where given ({len(rows)} have masks)",
+        share(measured, np.abs(errors) <= 0.04),
+    )
+
+    rows = [row for row in read(having(sets["msd_lung"], "nodule")) if lesion_mm(row) >= 10]
+    rows = [row for row in rows if any(one["finding"] in ("nodule", "mass") for one in row["record"]["observations"])]
+    ratios = [
+        outlined_diameter(drafter, row["images"][0]) / longest_diameter(m := mask_of(row["lesion_mask"]), *m.shape)
+        for row in rows
+    ]
+    show("A stated tumour's diameter within 20% of its mask's", share(rows, np.abs(np.subtract(ratios, 1)) <= 0.2))
+
+
+def outlined_diameter(drafter: Drafter, path: str) -> float:
+    """In pixels. These images have no spacing, so their records give no size."""
+    inputs = drafter.processor(images=[path], return_tensors="pt")
+    study = StudyScores(drafter.model.read_images(inputs.pixel_values), drafter.model.config)
+    lesion, (left, top, right, bottom) = lesion_at(study, strongest_place(study, "nodule", None)), read_framed(path)[1]
+    return longest_diameter(lesion.mask, bottom - top, right - left) if lesion else 0.0
+
+
+def agreement(drafter: Drafter, sets: Sets) -> None:
+    rows = read(row for rows in sets.values() for row in rows)
+    known = {name for kind in drafter.model.config.modalities for name in drafter.model.config.scored(kind)}
+
+    def agrees(row: Row) -> bool:
+        observed = {one["finding"] for one in row["record"]["observations"]} - {"opacity"}
+        return all(row["said"][lang] & known - {"opacity"} == observed for lang in LANGS)
+
+    show("The lexicon reads both reports as naming just the observations", f"{sum(map(agrees, rows))} of {len(rows)}")
+    some = rows[:: max(len(rows) // 100, 1)]
+    inputs = drafter.processor(images=[row["images"][0] for row in some], return_tensors="pt")
+    texts = drafter.processor.batch_decode(drafter.model.generate(**inputs, lang="zh"), skip_special_tokens=True)
+    same = sum(text == row["record"]["reports"]["zh"] for text, row in zip(texts, some, strict=True))
+    show("`generate` writes what the command does", f"{same} of {len(some)}")
+    chests = [row for rows in sets.values() for row in rows if row["view"] != "lateral"]
+    show(
+        "Chest images refused",
+        f"{len(chests) - len(read(chests))} of {len(chests)}",
+        Counter(r["record"].get("error") for r in chests),
+    )
+    warnings = Counter(warning for row in rows for warning in row["record"]["warnings"])
+    show("Warnings", *(f"{count}: {warning}" for warning, count in warnings.items()))
 
 
 def retrieval(drafter: Drafter, rows: list[Row]) -> None:
-    images = torch.stack([row["embedding"] for row in rows]).cpu().numpy()
+    images = np.stack([row["embedding"] for row in rows])
     texts = {lang: drafter.embed_texts([row[f"report_{lang}"] for row in rows], lang) for lang in LANGS}
     pairs = {"image to en": (images, texts["en"]), "image to zh": (images, texts["zh"])}
     for name, (queries, gallery) in (pairs | {"zh to en": (texts["zh"], texts["en"])}).items():
         recall = (retrieve(queries, gallery, 10) == np.arange(len(rows))[:, None]).any(1).mean()
-        print(f"retrieval, {name}: recall at 10 {recall:.3f}, chance {10 / len(rows):.3f}")
+        show(f"Retrieval, {name}: recall at 10, and chance", f"{recall:.2f}", f"{10 / len(rows):.2f}")
 
 
-def arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--split", default="val", choices=["val", "test"])
-    parser.add_argument("--model")
-    return parser.parse_args()
+def whole_scans(drafter: Drafter, data: Path) -> None:
+    paths = [*sorted((data / "ct_scans").glob("*.nii.gz")), data / "dicom" / "ct_series"]
+    for path, record in zip(paths, drafter.draft(find_studies(map(str, paths)), ["en"]), strict=True):
+        show(
+            path.name,
+            record.get("priority"),
+            " ".join(record.get("reports", {}).get("en", "").split()),
+            record.get("error", ""),
+        )
 
 
 def main() -> None:
     args = arguments(__doc__)
     drafter = Drafter(args.model)
-    sets = {
-        name: read_set(drafter, args.data, name, args.split) for name in ("cov_ctr", "nih", "shenzhen", "covid_cxr")
-    }
-    for layout, rows in sets.items():
-        scores(layout, rows)
-    for lang in LANGS:
-        print(f"nih, balanced accuracy of {', '.join(STATED_ON_CXR)} in {lang}: {stated_accuracy(sets['nih'], lang)}")
-    truthfulness([row for rows in sets.values() for row in rows])
-    mirror(drafter, sets["cov_ctr"])
-    heat_maps(drafter, sets["nih"])
-    retrieval(drafter, sets["cov_ctr"])
-    tuberculosis(drafter, sets)
+    sets = {name: drafted(drafter, args.data, name, args.split) for name in SETS}
+    for measure in (clearing, denials, scores, statements, places):
+        measure(sets)
+    measurements(drafter, sets)
+    agreement(drafter, sets)
+    retrieval(drafter, read(sets["cov_ctr"]))
+    whole_scans(drafter, args.data)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ The control ranks the same images by how abnormal the model finds the lungs, whi
 """
 
 import numpy as np
-from quality import arguments
+from public_sets import arguments
 
 from m3fm.data.converters.registry import convert
 from m3fm.evaluation.metrics.classification import auc_interval

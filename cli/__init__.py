@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from .. import __version__
 
-COMMANDS = ("report", "classify", "train", "evaluate", "experiment", "study", "data", "publish", "demo")
+COMMANDS = ("report", "classify", "train", "calibrate", "evaluate", "experiment", "study", "data", "publish", "demo")
 
 
 def build_parser() -> argparse.ArgumentParser:

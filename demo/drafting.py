@@ -7,7 +7,6 @@ from pathlib import Path
 
 import torch
 
-from ..decisions import M3FMReading, usable_views
 from ..inference.drafter import Drafter, EncodedStudy, Record
 from ..inference.studies.discovery import find_studies
 from ..inference.studies.loading import FailedStudy, name_some
@@ -71,7 +70,7 @@ def _draft(drafter: Drafter, study: Study) -> tuple[Record, list[Picture]]:
 
 def _names_to_show(seen: EncodedStudy, record: Record) -> list[str]:
     """A volume's key slices, or its middle one if it has none; otherwise the first views that the model could read."""
-    usable = [seen.names[index] for index in usable_views(M3FMReading.join(seen.views)).tolist()]
+    usable = [seen.views[index].name for index in seen.reading.assessments[0].views]
     return (record["key_slices"] or [usable[len(usable) // 2]]) if seen.study.is_volume else usable[:MOST_SHOWN]
 
 

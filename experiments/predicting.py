@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Literal
 
 import torch
+from scipy.special import expit
 
-from ..decisions import M3FMReading
 from ..evaluation.images import to_study
 from ..evaluation.records import Case, Prediction
 from ..inference.drafter import TEXT_BATCH, Drafter
-from ..inference.zero_shot import score_labels
+from ..inference.outputs.formats import Record
+from ..inference.zero_shot import label_directions, similarities
+from ..model_outputs import M3FMReading
 from ..training.feature_cache import remembered_tokens
 from ..training.images.vision import VisionSplit
 from ..training.targets import text_states
@@ -24,8 +26,8 @@ class RememberingDrafter(Drafter):
         super().__init__(str(checkpoint))
         self.tokens = remembered_tokens(VisionSplit(self.model.m3fm, tuned_blocks), cache)
 
-    def read_images(self, pixel_values: torch.Tensor) -> M3FMReading:
-        return self.model.read_patches(self.model.m3fm.patches(self.tokens(pixel_values)))
+    def read_images(self, pixel_values: torch.Tensor, image_info: torch.Tensor) -> M3FMReading:
+        return self.model.read_patches(self.model.m3fm.patches(self.tokens(pixel_values)), image_info)
 
 
 def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Prediction]:
@@ -34,12 +36,24 @@ def predict(drafter: Drafter, cases: Sequence[Case], method: Method) -> list[Pre
     if method == "translate_reference":
         return translated(drafter, [Prediction.model_validate(case.model_dump()) for case in cases])
     if method == "typed":
-        records = score_labels(drafter, studies, sorted({label for case in cases for label in case.labels}))
+        records = _typed(drafter, cases)
     else:
         langs = {"draft": drafter.languages, "translate": ["en"]}.get(method, [])
         records = drafter.draft(studies, langs, with_report=method == "joint")
     drafts = [Prediction.model_validate(r | {"input": c.input}) for c, r in zip(cases, records, strict=True)]
     return translated(drafter, drafts) if method == "translate" else drafts
+
+
+def _typed(drafter: Drafter, cases: Sequence[Case]) -> Iterator[Record]:
+    """Every label by its similarity alone, whether or not the model has a head for it, squeezed between 0 and 1."""
+    labels = sorted({label for case in cases for label in case.labels})
+    directions = label_directions(drafter, labels)
+    for group in drafter.read(map(to_study, cases)):
+        for encoded, record in zip(group, drafter.records(group, ()), strict=True):
+            if encoded.reading is not None:
+                ranks = expit([similarity / 10 for similarity in similarities(directions, encoded)]).tolist()
+                record |= {"findings": dict(zip(labels, ranks, strict=True)), "thresholds": {}, "not_assessed": []}
+            yield record
 
 
 @torch.inference_mode()

@@ -18,14 +18,17 @@ class ReportPipeline(Pipeline):
     """
     Takes a path, a folder, a PIL image or an array, or a list of them, in which a nested list is one study. Returns a
     list with the record of `m3fm report --json` for each study. One that cannot be read has an `error`, and the others
-    are still reported.
+    are still reported. It takes `lang`, and the arguments of `generate`, such as `num_beams`.
     """
 
     _load_processor = True
     _load_image_processor = _load_feature_extractor = _load_tokenizer = False
 
-    def _sanitize_parameters(self, lang: str | Sequence[str] | None = None) -> tuple[dict, dict, dict]:
-        return {}, {} if lang is None else {"langs": [lang] if isinstance(lang, str) else list(lang)}, {}
+    def _sanitize_parameters(
+        self, lang: str | Sequence[str] | None = None, generate_kwargs: dict[str, Any] | None = None, **generating: Any
+    ) -> tuple[dict, dict, dict]:
+        langs = {} if lang is None else {"langs": [lang] if isinstance(lang, str) else list(lang)}
+        return {}, langs | (generate_kwargs or {}) | generating, {}
 
     def preprocess(self, inputs: Any) -> Iterator[Study]:
         for index, item in enumerate(inputs if isinstance(inputs, list | tuple) else [inputs]):
@@ -43,10 +46,14 @@ class ReportPipeline(Pipeline):
         return Study(name, [], lambda: (View(f"view {i}", read_grey(view, laterals)) for i, view in enumerate(images)))
 
     def _forward(
-        self, studies: Iterator[Study], batch_size: int | None = None, langs: Sequence[str] | None = None
+        self,
+        studies: Iterator[Study],
+        batch_size: int | None = None,
+        langs: Sequence[str] | None = None,
+        **generating: Any,
     ) -> Iterator[Record]:
         drafter = Drafter((self.model, self.processor), batch_size=batch_size or self._batch_size)
-        return drafter.draft(studies, langs or drafter.languages)
+        return drafter.draft(studies, langs or drafter.languages, **generating)
 
     def postprocess(self, records: Iterator[Record]) -> list[Record]:
         return list(records)

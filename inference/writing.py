@@ -1,62 +1,68 @@
-"""Write reports, and read each back to see that it says what the probabilities do."""
+"""Write a study's reports, as the model's `generate` does, and say what a reader should know of them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
 
-import torch
-from torch.nn import functional as F
-
-from ..decisions import UNCERTAIN, M3FMReading, decide
+from ..generation.report_writer import compose_reports
+from ..model_outputs import M3FMReading
 from ..modeling_m3fm import M3FMForReportGeneration
+from ..observations import Assessment
 from ..processing.lexicon.context import LANGUAGES
 from ..processing.lexicon.reader import FINDINGS, read_findings
+from ..processing.messages import Message
 from ..processing.processing_m3fm import M3FMProcessor
-
-CANDIDATES = 16
-NOISE = 0.15  # a little more than the decoder is trained with
+from ..states import State
 
 
 class Draft(NamedTuple):
     text: str
-    ended: bool
-    differing: list[str]  # the findings on which it disagrees with the probabilities
-
-    def faults(self) -> tuple[bool, int]:
-        return not self.ended, len(self.differing)
+    sentences: list[dict[str, Any]]  # each with its `text`, and the index of its `observation` or None
+    warnings: list[str]
 
 
 def write(
-    model: M3FMForReportGeneration, processor: M3FMProcessor, reading: M3FMReading, langs: Sequence[str]
-) -> list[Draft]:
-    """
-    One draft a row of `reading`, in that row's language.
+    model: M3FMForReportGeneration,
+    processor: M3FMProcessor,
+    reading: M3FMReading,
+    langs: Sequence[str],
+    generating: dict[str, Any],
+) -> list[dict[str, Draft]]:
+    """For each study of `reading`, a draft in each language."""
+    studies, config = len(reading.embeds), model.config
+    if not langs:
+        return [{} for _ in range(studies)]
+    rows, row_langs = reading.rows([row for row in range(studies) for _ in langs]), list(langs) * studies
+    if config.writes_sentences:
+        reports = compose_reports(model, rows.assessments, rows.embeds, row_langs, **generating)
+        drafts = [Draft(report.text, report.sentences, []) for report in reports]
+        ended = [report.ended for report in reports]
+    else:
+        ids = model.generate(reading=rows, lang=row_langs, **generating)
+        texts, ended = (
+            processor.batch_decode(ids, skip_special_tokens=True),
+            (ids == config.eos_token_id).any(1).tolist(),
+        )
+        drafts = [
+            Draft(text, [{"text": text, "observation": None}], list(_disagreement(text, lang, assessment, model)))
+            for text, lang, assessment in zip(texts, row_langs, rows.assessments, strict=True)
+        ]
+    for draft, lang, whole in zip(drafts, row_langs, ended, strict=True):
+        if not whole:
+            draft.warnings.append(Message(f"The {lang} report is cut off.", f"{lang} 报告被截断。"))
+        if lang in config.machine_translated:
+            english = f"The model learnt {lang} from machine translations, whose errors it may repeat."
+            draft.warnings.append(Message(english, f"模型的 {lang} 报告学自机器翻译，可能沿袭其中的错误。"))
+    written = iter(drafts)
+    return [{lang: next(written) for lang in langs} for _ in range(studies)]
 
-    It is what `generate` writes, unless that has a fault. Then the decoder tries again from embeddings near the
-    image's, and the first with the fewest faults is kept. The offsets are fixed, so the result can be repeated.
-    """
-    drafts = _drafts(model, processor, reading, langs)
-    for row, draft in enumerate(drafts):
-        if any(draft.faults()):
-            near = reading.rows([row] * CANDIDATES)
-            offsets = torch.randn(near.embeds.shape, generator=torch.Generator().manual_seed(0))
-            near.embeds = F.normalize(near.embeds + NOISE * offsets.to(near.embeds), dim=-1)
-            drafts[row] = min([draft, *_drafts(model, processor, near, [langs[row]] * CANDIDATES)], key=Draft.faults)
-    return drafts
 
-
-def _drafts(
-    model: M3FMForReportGeneration, processor: M3FMProcessor, reading: M3FMReading, langs: Sequence[str]
-) -> list[Draft]:
-    config, ids = model.config, model.generate(reading=reading, lang=langs)
-    texts = processor.batch_decode(ids, skip_special_tokens=True)
-    ended = (ids == config.eos_token_id).any(1).tolist()
-    stated = (decide(reading, config)[1] >= UNCERTAIN).tolist()
-    drafts = []
-    for row, (text, lang, kind) in enumerate(zip(texts, langs, reading.modality.tolist(), strict=True)):
-        differing = []
-        if lang in LANGUAGES:
-            said, meant = read_findings(text, lang), dict(zip(config.finding_names, stated[row], strict=True))
-            checked = [name for name in config.thresholds.get(config.modalities[kind], ()) if name in FINDINGS]
-            differing = [name for name in checked if meant[name] != (said.get(name, 0) >= UNCERTAIN)]
-        drafts.append(Draft(text, ended[row], differing))
-    return drafts
+def _disagreement(text: str, lang: str, assessment: Assessment, model: M3FMForReportGeneration) -> Iterator[Message]:
+    """Nothing holds a decoder that writes a whole report at once to the decision, so the lexicon reads it back."""
+    if lang in LANGUAGES:
+        said, meant = read_findings(text, lang), assessment.states
+        checked = [name for name in model.config.thresholds.get(assessment.modality, ()) if name in FINDINGS]
+        if names := [n for n in checked if (meant.get(n, 0) >= State.UNCERTAIN) != (said.get(n, 0) >= State.UNCERTAIN)]:
+            yield Message(
+                f"The {lang} report disagrees with the probabilities on: {', '.join(names)}.",
+                f"{lang} 报告与概率不一致：{'、'.join(names)}。",
+            )

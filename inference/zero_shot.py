@@ -4,13 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ..processing.catalogue import built_in, resolve
+from ..processing.messages import Message
 from ..processing.script import script_language
 from .drafter import Drafter
 from .outputs.formats import Record
+from .record_making import EncodedStudy
 from .studies.study import Study
 
 MOST_LABELS = 1000
-CAUTION = "Zero-shot scores are not calibrated or validated: use them to rank studies, not to rule findings in or out."
+CAUTION = Message(
+    "A similarity is not a probability, and is not validated. It can rank studies, but not rule a finding in or out.",
+    "相似度不是概率，也未经验证。它只能用于给检查排序，不能用于确定或排除征象。",
+)
 
 # Model-written prompts, by language: a finding stated, and the same ruled out.
 PROMPTS = {
@@ -38,16 +44,27 @@ def label_directions(drafter: Drafter, labels: Sequence[str]) -> np.ndarray:
     return np.array(directions)
 
 
+def similarities(directions: np.ndarray, encoded: EncodedStudy) -> list[float]:
+    """How much nearer a study lies to each label's statements than to its denials, in hundredths of a cosine."""
+    assert encoded.reading is not None
+    return (100 * directions @ encoded.reading.embeds[0].float().cpu().numpy()).tolist()
+
+
 def score_labels(drafter: Drafter, studies: Iterable[Study], labels: Sequence[str]) -> Iterator[Record]:
-    """Records like those of `Drafter.draft`, whose `findings` are the typed labels."""
-    directions = label_directions(drafter, labels) * drafter.model.m3fm.similarity_scale().item()
+    """
+    Records like those of `Drafter.draft`, on the typed labels alone. One that names a finding which the model scores
+    gets that probability, under `findings`. Any other gets a signed number under `similarities`.
+    """
+    directions, catalogue = label_directions(drafter, labels), built_in() | drafter.model.config.catalogue
+    names = {label: resolve(label, catalogue) or label for label in labels}
     for group in drafter.read(studies):
-        for seen, record in zip(group, drafter.records(group, ()), strict=True):
-            if seen.reading is not None:
-                scores = 1 / (1 + np.exp(-directions @ seen.reading.embeds[0].float().cpu().numpy()))
-                record["findings"] = {label: round(float(s), 5) for label, s in zip(labels, scores, strict=True)}
-                record |= {"thresholds": {}, "not_assessed": [], "key_slices": []}
-                record["warnings"].append(CAUTION)
+        for encoded, record in zip(group, drafter.records(group, ()), strict=True):
+            if encoded.reading is not None:
+                for key in ("findings", "thresholds"):
+                    record[key] = {label: record[key][name] for label, name in names.items() if name in record[key]}
+                rest = zip(labels, similarities(directions, encoded), strict=True)
+                record["similarities"] = {label: round(s, 1) for label, s in rest if label not in record["findings"]}
+                record["warnings"] += [CAUTION] * bool(record["similarities"])
             yield record
 
 

@@ -24,9 +24,9 @@ CARD_FILES = ("README.md", TRAINING, EVALUATIONS, WIDGETS)  # they describe one 
 VISION = "m3fm.vision_model."
 
 
-def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGeneration", "M3FMProcessor"]:
-    """A folder's or a Hub repository's model and processor, with this package's code and never the checkpoint's."""
-    from .auto import M3FMConfig, M3FMForReportGeneration, M3FMProcessor
+def load_settings(name: str | None = None) -> dict[str, Any]:
+    """A checkpoint's `config.json`."""
+    from .auto import M3FMConfig
 
     name = name or default_checkpoint()
     try:
@@ -37,6 +37,15 @@ def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGenerat
         raise OSError(f"{name} is not a folder, and the Hub did not give it: {str(error).splitlines()[0]}") from error
     if settings.get("model_type") != M3FMConfig.model_type:
         raise ValueError(f"{name} is not an M3FM checkpoint")
+    return settings
+
+
+def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGeneration", "M3FMProcessor"]:
+    """A folder's or a Hub repository's model and processor, with this package's code and never the checkpoint's."""
+    from .auto import M3FMForReportGeneration, M3FMProcessor
+
+    name = name or default_checkpoint()
+    load_settings(name)  # for its errors, which name the cause
     model = M3FMForReportGeneration.from_pretrained(name, **options)
     return model, M3FMProcessor.from_pretrained(name, trust_remote_code=False)
 

@@ -57,10 +57,16 @@ class M3FMConfig(PreTrainedConfig):
         head_size: Width of the heads that read the image's patches.
         lang_token_ids: The token that starts a report, by language.
         machine_translated: The languages that were learnt from machine translations.
-        findings: What the model scores, by modality.
+        findings: What the model scores, by modality, in the order in which a report names them.
         thresholds: By modality, the probability at which a report states a finding. It is silent on the others.
         hedged_below: By modality, the probability up to which a stated finding is hedged, where that is not 0.5.
-        denied: By modality, the findings that a report rules out when they are under their threshold.
+        ruled_out_below: By modality, the probability under which a finding is ruled out. Under that of `abnormal`, a
+            study is called normal.
+        unvalidated: By modality, the findings whose scores were not shown to beat chance, and are not given out.
+        attributes: By modality and finding, which of `side`, `zone` and `size` were validated, and so are reported.
+        measured: By modality, the measurements that were validated.
+        trait_limits: The logit from which a picture has a trait, such as `mirrored`. Default: 0.
+        denied: By modality, the findings that a report denies when they are ruled out.
         not_assessed: By modality, what a reader might expect the report to cover, but it does not.
         implied_by: A general finding, and the particular ones that cannot be stated without it.
         qualifiers: Findings that only describe another, such as its side. They are stated or not, never hedged.
@@ -105,6 +111,11 @@ class M3FMConfig(PreTrainedConfig):
     )
     thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
     hedged_below: dict[str, dict[str, float]] = field(default_factory=dict)
+    ruled_out_below: dict[str, dict[str, float]] = field(default_factory=dict)
+    unvalidated: dict[str, list[str]] = field(default_factory=dict)
+    attributes: dict[str, dict[str, list[str]]] = field(default_factory=dict)
+    measured: dict[str, list[str]] = field(default_factory=dict)
+    trait_limits: dict[str, float] = field(default_factory=dict)
     denied: dict[str, list[str]] = field(default_factory=dict)
     not_assessed: dict[str, list[str]] = field(default_factory=dict)
     implied_by: dict[str, list[str]] = field(default_factory=dict)
@@ -128,6 +139,12 @@ class M3FMConfig(PreTrainedConfig):
                 f"this checkpoint has format {self.checkpoint_format}, and this version of m3fm reads formats up to "
                 f"{CHECKPOINT_FORMAT}: upgrade m3fm"
             )
+        if self.checkpoint_format == 1:  # which denied a finding wherever it was under its threshold
+            self.ruled_out_below = {
+                kind: {name: limit for name, limit in limits.items() if name in self.denied.get(kind, ())}
+                for kind, limits in self.thresholds.items()
+            }
+            self.checkpoint_format = 2
         super().__post_init__(**kwargs)
 
     @classmethod
@@ -152,6 +169,11 @@ class M3FMConfig(PreTrainedConfig):
     def finding_names(self) -> list[str]:
         """The findings of all modalities, in the order of the columns of logits, probabilities and states."""
         return sorted({name for names in self.findings.values() for name in names})
+
+    def scored(self, modality: str) -> list[str]:
+        """The findings whose probabilities are given out. Observations carry their own sides and qualifiers."""
+        hidden = [*self.unvalidated.get(modality, ()), *(self.qualifiers if self.writes_sentences else ())]
+        return [name for name in self.findings[modality] if name not in hidden]
 
     def lang_token_id(self, lang: str) -> int:
         if lang not in self.lang_token_ids:

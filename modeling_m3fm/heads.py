@@ -15,6 +15,7 @@ LAYOUT_CELLS = 4
 OUTLINES = ("lung", "heart", "lesion")  # the heart is outlined on radiographs, and lesions on CT
 OUTLINE_CELLS = 4
 TURNS = 4
+UNSEEN = 30.0  # logits: a score this low is never attended to
 TRAITS = ("inverted", "mirrored", "soft_tissue_window", "partial", "mosaic", "ap_view", "child")
 
 
@@ -76,6 +77,14 @@ class Evidence(NamedTuple):
     values: Tensor  # (rows, side, side, findings): with `scores`, what `pool` turns into the logit of any region
     scores: Tensor
 
+    def shortfalls(self) -> Tensor:
+        """(rows, findings, side, side): how far a patch's logit, pooled with its neighbours, is under the highest."""
+        values, scores = (part.float().permute(0, 3, 1, 2) for part in (self.values, self.scores))
+        weights = (scores - scores.amax((2, 3), keepdim=True)).clamp(min=-2 * UNSEEN).exp()
+        totals = F.avg_pool2d(weights, 3, 1, 1)
+        local = F.avg_pool2d(weights * values, 3, 1, 1) / totals + totals.log()
+        return local.amax((2, 3), keepdim=True) - local
+
 
 class FindingHead(PatchMaps):
     """
@@ -112,6 +121,9 @@ class FindingHead(PatchMaps):
             attention = attention.clone()
             shared = scores[:, None, :, :, self.lungs[0]].masked_fill(hidden, -torch.inf)
             attention[:, self.lungs] = shared.flatten(2).softmax(2).to(attention.dtype)
+            values, scores = values.clone(), scores.clone()
+            values[..., self.lungs] = values[..., self.lungs[:1]]
+            scores[..., self.lungs] = shared.clamp(min=-UNSEEN).permute(0, 2, 3, 1)
         return Evidence(logits + layout, by_lung, attention, values, scores)
 
 

@@ -13,16 +13,23 @@ from transformers import initialization as init
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput
 
+from m3fm.decision.assessing import read_study
+from m3fm.decision.picture_checks import needed_corrections, put_right, refusals
+from m3fm.decision.study_scores import as_probabilities
+from m3fm.generation.report_writer import report_memory, write_reports
 from m3fm.generation.search import search
+from m3fm.processing.io.info import INFO_COLUMNS
 from m3fm.serialization.saving import SelfContainedModel
 
 from .configuration_m3fm import M3FMConfig
-from .decisions import ABSENT, STATE_COUNT, UNCERTAIN, M3FMReading, decide, merge_views
 from .decoder import STATEMENT_CONDITIONS, M3FMDecoder
-from .errors import SCORES_ONLY, UnreadableImageError
+from .errors import NOT_A_CHEST, REFUSALS, SCORES_ONLY, UnreadableImageError
 from .heads import FindingHead, InputGate, OutlineHead, Patches, PatchHead, PatchMaps, PictureHead
 from .losses import info_nce, language_loss
+from .model_outputs import M3FMReading
+from .observations import Assessment
 from .precision import fp32_matmul_fallback
+from .states import State
 
 
 @dataclass
@@ -51,7 +58,7 @@ class M3FMPreTrainedModel(SelfContainedModel):
     input_modalities = ("image", "text")
     accepts_loss_kwargs = False
     _supports_sdpa = True
-    _no_split_modules = ("M3FMModel", "M3FMDecoder", "InputGate", "PatchHead", "FindingHead")
+    _no_split_modules = ("M3FMModel", "M3FMDecoder", "InputGate", "PatchHead", "FindingHead", "OutlineHead")
 
     @torch.no_grad()
     def _init_weights(self, module: nn.Module) -> None:
@@ -177,7 +184,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         self.joint_head = nn.Linear(2 * config.projection_dim, modalities * findings)
         self.register_buffer("calibration_scale", torch.ones(modalities, findings))
         self.register_buffer("calibration_shift", torch.zeros(modalities, findings))
-        conditions = STATEMENT_CONDITIONS if config.writes_sentences else modalities + findings * (STATE_COUNT - 1)
+        conditions = STATEMENT_CONDITIONS if config.writes_sentences else modalities + findings * (len(State) - 1)
         self.decoder = M3FMDecoder(config.decoder, config.projection_dim, conditions)
         self.post_init()
 
@@ -185,22 +192,49 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         """The findings that a point of the shared space carries, be it an image's or a text's."""
         return self.embedding_head(embeds * math.sqrt(embeds.shape[-1]))
 
-    def read_patches(self, patches: Patches) -> M3FMReading:
-        evidence, distances = self.gate(patches)
-        best, modality = evidence.max(1)
+    def read_patches(self, patches: Patches, image_info: Tensor | None = None) -> M3FMReading:
+        """One row an image, as it lies. Only the gate refuses here."""
+        kinds, distances = self.gate(patches)
+        best, modality = kinds.max(1)
         readable = best.isfinite()
         if limits := self.config.refusal_distances:
             near = distances <= distances.new_tensor([limits.get(kind, -1.0) for kind in self.config.modalities])
             readable = (best > self.config.refusal_logit) & near.gather(1, modality[:, None])[:, 0]
-        logits = self.image_head(patches, modality).logits.float()
-        logits = logits * self.calibration_scale[modality] + self.calibration_shift[modality]
-        return M3FMReading(self.m3fm.embed_patches(patches), logits, modality, readable)
+        evidence, scale = self.image_head(patches, modality), self.calibration_scale[modality].float()
+        logits = evidence.logits.float() * scale + self.calibration_shift[modality]
+        maps = logits[..., None, None] - scale[..., None, None] * evidence.shortfalls()
+        unknown = logits.new_full((len(logits), len(INFO_COLUMNS)), torch.nan)
+        reading = M3FMReading(
+            self.m3fm.embed_patches(patches),
+            logits,
+            modality,
+            refusal=~readable * REFUSALS.index(NOT_A_CHEST),
+            maps=maps,
+            attention=evidence.attention.view_as(maps),
+            info=unknown if image_info is None else image_info.to(logits),
+        )
+        if self.config.locates_findings:
+            reading.outlines, reading.corrections = self.outline_head(patches), modality.new_zeros(len(modality), 2)
+            reading.turn_logits, reading.traits = self.picture_head.turns_and_traits(patches)
+        return reading
 
-    def read_images(self, pixel_values: Tensor) -> M3FMReading:
-        """One row an image. It refuses none: see the result's `readable`."""
+    def _read_as_given(self, pixel_values: Tensor, image_info: Tensor | None) -> M3FMReading:
         patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
         with fp32_matmul_fallback(patches.grid):
-            return self.read_patches(patches)
+            return self.read_patches(patches, image_info)
+
+    def read_images(self, pixel_values: Tensor, image_info: Tensor | None = None) -> M3FMReading:
+        """One row an image. A turned or inverted one is put right and read again. See `refusal` for the rest."""
+        images = self._read_as_given(pixel_values, image_info)
+        if not self.config.locates_findings:
+            return images
+        corrections = needed_corrections(images, self.config)
+        if len(rows := corrections.any(1).nonzero()[:, 0]):
+            again = self._read_as_given(put_right(pixel_values[rows.cpu()], corrections[rows]), images.info[rows])
+            images = M3FMReading(**{key: own.index_copy(0, rows, again[key]) for key, own in images.items()})
+        images.corrections = corrections
+        images.refusal = refusals(images, self.config)
+        return images
 
     @torch.no_grad()
     def read(
@@ -214,22 +248,28 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         """
         if pixel_values.ndim == 5:
             pixel_values, study_sizes = pixel_values.flatten(0, 1), [pixel_values.shape[1]] * len(pixel_values)
-        reading = self.read_images(pixel_values)
-        if study_sizes is not None:
-            sizes = [int(size) for size in study_sizes]
-            if sum(sizes) != len(pixel_values) or min(sizes) < 1:
-                raise ValueError(f"study_sizes must be positive and add up to the {len(pixel_values)} images")
-            studies = torch.arange(len(pixel_values)).split(sizes)
-            reading = M3FMReading.join([merge_views(reading.rows(views), self.config) for views in studies])
+        sizes = [1] * len(pixel_values) if study_sizes is None else [int(size) for size in study_sizes]
+        if sum(sizes) != len(pixel_values) or min(sizes) < 1:
+            raise ValueError(f"study_sizes must be positive and add up to the {len(pixel_values)} images")
+        return self._assessed(self.read_images(pixel_values, image_info), sizes)
+
+    def _assessed(self, reading: M3FMReading, sizes: Sequence[int] | None = None) -> M3FMReading:
+        """The rows of studies, from those of their images unless that is done. Raises if any is refused."""
+        if reading.assessments is None:
+            studies = torch.arange(len(reading.embeds)).split(sizes or 1)
+            reading = M3FMReading.join([read_study(reading.rows(views), self.config) for views in studies])
         _refuse_unreadable(reading)
         return reading
 
     def scores(self, reading: M3FMReading) -> list[dict[str, float]]:
-        """Each row's probabilities, for the findings of its modality."""
+        """Each row's probabilities, for the validated findings of its modality."""
         config, names = self.config, self.config.finding_names
-        rows = [dict(zip(names, row, strict=True)) for row in decide(reading, config)[0].tolist()]
+        rows = as_probabilities(reading.logits.detach().float().cpu().numpy()).tolist()
         kinds = [config.modalities[index] for index in reading.modality.tolist()]
-        return [{name: row[name] for name in config.findings[kind]} for row, kind in zip(rows, kinds, strict=True)]
+        return [
+            {name: row[names.index(name)] for name in config.scored(kind)}
+            for row, kind in zip(rows, kinds, strict=True)
+        ]
 
     def joint_logits(self, reading: M3FMReading, report_embeds: Tensor) -> Tensor:
         """The paper's classifier, on the image's embedding joined to its report's, as a correction to `reading`."""
@@ -241,7 +281,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
     def with_report(self, reading: M3FMReading) -> M3FMReading:
         """`reading`, scored again from the image and the report that the model writes for it."""
         logits = self.joint_logits(reading, self.m3fm.get_text_features(self.generate(reading=reading)))
-        return M3FMReading(reading.embeds, logits, reading.modality, reading.readable)
+        return M3FMReading(reading.embeds, logits, reading.modality, reading.refusal, reading.assessments)
 
     def classify(
         self,
@@ -257,13 +297,15 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
     @torch.no_grad()
     def heat_maps(self, pixel_values: Tensor, image_info: Tensor | None = None) -> list[dict[str, Tensor]]:
         """Where each finding's head looked, by image: square maps that sum to 1, over the processed image."""
-        patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
-        reading, config = self.read_patches(patches), self.config
-        _refuse_unreadable(reading)
-        maps = self.image_head(patches, reading.modality).attention.unflatten(2, patches.square().shape[1:3])
+        images, config = self.read_images(pixel_values, image_info), self.config
+        _refuse_unreadable(images)
+        turns = [0] * len(pixel_values) if images.corrections is None else images.corrections[:, 0].tolist()
         return [
-            {name: row[config.finding_names.index(name)] for name in config.findings[config.modalities[kind]]}
-            for row, kind in zip(maps, reading.modality.tolist(), strict=True)
+            {
+                name: maps[config.finding_names.index(name)].rot90(turn)
+                for name in config.scored(config.modalities[kind])
+            }
+            for maps, kind, turn in zip(images.attention, images.modality.tolist(), turns, strict=True)
         ]
 
     def memory(self, embeds: Tensor, modality: Tensor, states: Tensor) -> Tensor:
@@ -271,12 +313,18 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         condition = None
         if self.config.condition_on_findings:
             # A hedged finding is also a stated one, so a decoder that has met no hedge still states it.
-            mentions = torch.stack([states == ABSENT, states >= UNCERTAIN, states == UNCERTAIN], -1).flatten(1)
+            mentions = torch.stack(
+                [states == State.ABSENT, states >= State.UNCERTAIN, states == State.UNCERTAIN], -1
+            ).flatten(1)
             condition = torch.cat([F.one_hot(modality, len(self.config.modalities)), mentions], 1)
         return self.decoder.memory(embeds, condition)
 
     def _memory_of(self, reading: M3FMReading) -> Tensor:
-        return self.memory(reading.embeds, reading.modality, decide(reading, self.config)[1])
+        assessments: list[Assessment] = reading.assessments
+        if self.config.writes_sentences:
+            return report_memory(self, assessments, reading.embeds)
+        states = [[own.states.get(name, 0) for name in self.config.finding_names] for own in assessments]
+        return self.memory(reading.embeds, reading.modality, reading.modality.new_tensor(states))
 
     def forward(
         self,
@@ -298,7 +346,11 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             if input_ids is None:
                 tokens = self.m3fm.vision_tokens(pixel_values)
                 return BaseModelOutputWithPooling(tokens, self.m3fm.embed_patches(self.m3fm.patches(tokens)))
-            memory = self._memory_of(self.read_images(pixel_values))
+            images = self._read_as_given(pixel_values, None)
+            with torch.no_grad():  # a training image has its report, so it is not refused
+                images.refusal = torch.zeros_like(images.refusal)
+                assessments = self._assessed(images).assessments
+            memory = self._memory_of(M3FMReading(images.embeds, modality=images.modality, assessments=assessments))
         logits = self.decoder(input_ids, memory, cache)
         return M3FMReportOutput(None if labels is None else language_loss(logits, labels), logits, cache)
 
@@ -324,26 +376,31 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             raise ValueError(SCORES_ONLY)
         if (labels := kwargs.pop("labels", None)) is not None:
             # Seq2SeqTrainer passes its whole batch. Of the true reports, only the language may be read.
-            starts = labels[:, 0].to(self.device)
+            by_token = {token: name for name, token in self.config.lang_token_ids.items()}
+            lang = [by_token[token] for token in labels[:, 0].tolist()]
             kwargs = {key: value for key, value in kwargs.items() if key not in ("input_ids", "attention_mask")}
         elif "input_ids" in kwargs:
             raise ValueError("M3FM takes no text prompt: choose the language with `lang`")
-        else:
-            langs = [lang or self.config.languages[0]] if lang is None or isinstance(lang, str) else list(lang)
-            starts = torch.tensor([self.config.lang_token_id(name) for name in langs], device=self.device)
         if memory is None:
-            if reading is None:
-                if pixel_values is None:
-                    raise ValueError("give pixel_values, or a reading")
-                reading = self.read(pixel_values, study_sizes, image_info)
-            _refuse_unreadable(reading)
+            if reading is None and pixel_values is None:
+                raise ValueError("give pixel_values, or a reading")
+            reading = self.read(pixel_values, study_sizes, image_info) if reading is None else self._assessed(reading)
+            if self.config.writes_sentences:
+                langs = self._row_languages(lang, len(reading.embeds))
+                return write_reports(self, reading.assessments, reading.embeds, langs, **kwargs)
             memory = self._memory_of(reading)
-        if len(starts) not in (1, len(memory)):
-            raise ValueError(f"{len(starts)} languages were given for {len(memory)} studies")
-        prompt = starts.expand(len(memory))[:, None]
+        starts = [[self.config.lang_token_id(name)] for name in self._row_languages(lang, len(memory))]
+        prompt = torch.tensor(starts, device=self.device)
         return search(self.decoder, prompt, memory, self.generation_config, super().generate, kwargs)
+
+    def _row_languages(self, lang: str | Sequence[str] | None, rows: int) -> list[str]:
+        langs = [lang or self.config.languages[0]] if lang is None or isinstance(lang, str) else list(lang)
+        if len(langs) not in (1, rows):
+            raise ValueError(f"{len(langs)} languages were given for {rows} studies")
+        return langs * rows if len(langs) == 1 else langs
 
 
 def _refuse_unreadable(reading: M3FMReading) -> None:
     if not reading.readable.all():
-        raise UnreadableImageError((~reading.readable).nonzero()[:, 0].tolist())
+        rows = (~reading.readable).nonzero()[:, 0]
+        raise UnreadableImageError(rows.tolist(), [REFUSALS[cause] for cause in reading.refusal[rows].tolist()])

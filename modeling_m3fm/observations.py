@@ -1,6 +1,8 @@
 """What the model decides about a study. Reports, records and the page are all made from this, and decide nothing."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 CERTAINTIES = ("present", "possible")
 SIDES = ("left", "right", "both")
@@ -39,6 +41,15 @@ class Observation:
     definite_shadow: bool = False
 
 
+class HeartWidth(NamedTuple):
+    """Boxes round the heart and round the lungs, in the square that the model read of one image."""
+
+    view: int
+    heart: Box
+    chest: Box
+    ratio: float
+
+
 @dataclass(frozen=True)
 class Assessment:
     """
@@ -48,6 +59,11 @@ class Assessment:
         observations: The most important first.
         ruled_out: The findings that a report denies. With `opacity`, it calls the lungs clear.
         measurements: `cardiothoracic_ratio` or `lung_involvement`, where they could be measured.
+        reason: Why it has its priority.
+        warnings: What the pixels give cause to say.
+        views: The indices of the images that were read.
+        heart_width: Where the ratio was measured.
+        states: For a decoder that writes a whole report at once, the `State` of each finding that it must mention.
     """
 
     modality: str
@@ -55,3 +71,8 @@ class Assessment:
     observations: tuple[Observation, ...] = ()
     ruled_out: tuple[str, ...] = ()
     measurements: dict[str, float] = field(default_factory=dict)
+    reason: str = ""
+    warnings: tuple[str, ...] = ()
+    views: tuple[int, ...] = (0,)
+    heart_width: HeartWidth | None = None
+    states: Mapping[str, int] = field(default_factory=dict)

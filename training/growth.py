@@ -4,8 +4,8 @@ import copy
 from collections.abc import Collection
 
 from ..configuration_m3fm import M3FMConfig
-from ..decisions import STATE_COUNT
 from ..modeling_m3fm import M3FMForReportGeneration
+from ..states import State
 from .context import StageContext
 from .pretrained import adopt_text_encoder
 from .text.texts import vocabulary_text
@@ -18,7 +18,7 @@ def _axes(config: M3FMConfig) -> dict[str, tuple[int, list[tuple]]]:
     """For the weights that are laid out by finding: the axis, and what each place on it stands for."""
     names = [(name,) for name in config.finding_names]
     pairs = [(kind, *name) for kind in config.modalities for name in names]
-    states = [(*name, state) for name in names for state in range(1, STATE_COUNT)]
+    states = [(*name, state) for name in names for state in range(1, len(State))]
     axes: dict[str, tuple[int, list[tuple]]] = {
         "image_head.value_and_score.": (0, [(part, *pair) for part in ("value", "score") for pair in pairs]),
         "image_head.layout.": (0, list(pairs)),

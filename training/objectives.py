@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from ..decisions import M3FMReading
 from ..heads import Patches
 from ..losses import IGNORED, alignment_mse, box_loss, findings_loss, info_nce, language_loss, margin_loss, mirror_loss
+from ..model_outputs import M3FMReading
 from ..modeling_m3fm import M3FMForReportGeneration
 from .feature_cache import remembered_texts
 from .images.vision import VisionSplit

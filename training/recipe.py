@@ -128,12 +128,19 @@ class Encoder(TrainerStage):
 
 class Calibrate(Section):
     stage: Literal["calibrate"]
-    min_specificity: Share = 0.8
-    min_probability: Share = 0.1
+    min_specificity: Share | dict[Modality, Share] = 0.8
+    min_probability: Share | dict[Modality, Share] = 0.1
+    denial_sensitivity: Share = 0.9
+    normal_sensitivity: Share = 0.95
     max_denied: Share = 0.5
     only_validated: bool = True
     refuse: bool = True
     gate_images: PositiveInt = 400
+
+
+class Recalibrate(Section):
+    stage: Literal["recalibrate"]
+    sensitivity: Annotated[float, Field(gt=0, le=1)] = 0.9
 
 
 class Labels(TrainerStage):
@@ -149,6 +156,7 @@ class MultiMedCLIP(ImageStage):
     mse_weight: NonNegativeFloat = 1.0
     findings_weight: NonNegativeFloat = 0.3
     captions: bool = True
+    most_captioned: PositiveInt | None = None
     composed: NonNegativeInt = 0
     text_encoder_learning_rate: PositiveFloat | None = None
 
@@ -183,7 +191,7 @@ class FineTune(ImageStage):
 
 
 Stage = Annotated[
-    Encoder | Classifier | Calibrate | Labels | MultiMedCLIP | Margin | MultiMedLM | FineTune | Joint,
+    Encoder | Classifier | Calibrate | Recalibrate | Labels | MultiMedCLIP | Margin | MultiMedLM | FineTune | Joint,
     Field(discriminator="stage"),
 ]
 
@@ -200,6 +208,7 @@ class Recipe(Section):
     scores_only: list[str] = ["covid_19"]
     denied: dict[Modality, list[str]] = {}
     not_assessed: dict[Modality, list[str]] = {}
+    catalogue: dict[str, dict[str, Any]] = {}
     text: Text = Text()
     template: dict[str, str | dict[Modality, str]] = {}
     sources: Annotated[list[Source], Field(min_length=1)] = [Source()]
@@ -266,6 +275,9 @@ def read_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     """Read a file, or a built-in recipe by name. `overrides` are `--key value` words, such as `--stages.0.epochs 2`."""
 
     def override(values: dict[str, Any]) -> None:
+        if other := values.pop("sources_from", None):
+            shared = read_recipe(str(other)).sources
+            values["sources"] = [*(own.model_dump(exclude_unset=True) for own in shared), *values.get("sources", [])]
         values.setdefault("sources", [{}])
         words = [part for word in overrides for part in (word.split("=", 1) if word.startswith("--") else [word])]
         if len(words) % 2 or not all(key.startswith("--") for key in words[::2]):

@@ -29,6 +29,7 @@ from .stages.labels import labels
 from .stages.margin import margin
 from .stages.multimedclip import multimedclip
 from .stages.multimedlm import multimedlm
+from .stages.recalibrate import recalibrate
 from .trainer import COMPLETE, processes
 
 logger = logging.getLogger(__name__)
@@ -39,6 +40,7 @@ STAGES: dict[str, Callable[[StageContext, Any, Path], Figures]] = {
     "encoder": encoder,
     "classifier": classifier,
     "calibrate": calibrate,
+    "recalibrate": recalibrate,
     "labels": labels,
     "multimedclip": multimedclip,
     "margin": margin,

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from datasets import Dataset
 
+from ..checkpoint import load_settings
 from ..data.checks.faults import SPLITS
 from ..data.checks.manifest import cheap_faults
 from ..data.checks.patients import dicom_patients
@@ -20,12 +21,26 @@ from ..data.manifest.cells import UNPACKED
 from ..data.manifest.columns import MASK_COLUMN
 from ..data.manifest.reader import read_manifest
 from ..data.manifest.store import BATCH, as_dataset, spill
+from ..processing.catalogue import Catalogue, built_in, with_entries
 from .recipe import Recipe, Source
 
 logger = logging.getLogger(__name__)
 
 Row = dict[str, Any]
-COLUMNS = ("images", "labels", "absent", "boxes", "modality", "view", "patient", "split", "source", "projection", "age")
+COLUMNS = (
+    "images",
+    "labels",
+    "absent",
+    "boxes",
+    "modality",
+    "view",
+    "patient",
+    "split",
+    "source",
+    "projection",
+    "age",
+    "typed_labels",
+)
 MOST_VALIDATION_ROWS = 10_000  # of one source
 
 
@@ -72,8 +87,9 @@ def read_rows(path: Path, layout: str | None, options: dict[str, Any]) -> Datase
     return convert(layout, path, **options) if layout else read_manifest(path, **options)
 
 
-def _read(path: Path, source: Source, recipe: Recipe) -> Dataset:
-    rows = read_rows(path, source.layout, {"encoding": recipe.encoding} | source.options)
+def _read(path: Path, source: Source, recipe: Recipe, catalogue: Catalogue) -> Dataset:
+    options: dict[str, Any] = {"encoding": recipe.encoding} | ({} if source.layout else {"catalogue": catalogue})
+    rows = read_rows(path, source.layout, options | source.options)
     if faults := [fault for fault in cheap_faults(rows) if fault.kind != "leak" or not recipe.allow_leak]:
         advice = " If the leak is meant, pass --allow_leak true." if any(f.kind == "leak" for f in faults) else ""
         raise ValueError(f"{path}: {faults[0]} ({len(faults)} in all; `m3fm data check` lists them).{advice}")
@@ -113,9 +129,9 @@ def _share_of_patients(among: np.ndarray, patients: pa.DictionaryArray, fraction
     return among & np.isin(owners, chosen)
 
 
-def _load(source: Source, number: int, recipe: Recipe, data: Path) -> Iterator[pa.Table]:
+def _load(source: Source, number: int, recipe: Recipe, data: Path, catalogue: Catalogue) -> Iterator[pa.Table]:
     path = data / source.path
-    rows = _read(path, source, recipe)
+    rows = _read(path, source, recipe, catalogue)
     patients = _patients(rows, path)
     rows = _put(rows, "split", _splits(rows, patients, recipe.seed, source.val_share))
     rows = _put(rows, "patient", pc.binary_join_element_wise(source.path, patients.dictionary_decode(), ":"))
@@ -160,9 +176,15 @@ def _row_a_view(studies: pa.Table) -> pa.Table:
     return pa.Table.from_pylist(rows, studies.schema)
 
 
+def _catalogue_of(init: str | None) -> Catalogue:
+    """A label that the starting model was taught keeps its meaning, under any of its names."""
+    return load_settings(None if init == "default" else init).get("catalogue", {}) if init else {}
+
+
 def load_sources(recipe: Recipe, data: Path) -> Dataset:
     """The rows, memory-mapped. `source` is a row's place in `recipe.sources`."""
-    sources = (_load(source, number, recipe, data) for number, source in enumerate(recipe.sources))
+    catalogue = with_entries(recipe.catalogue, built_in() | _catalogue_of(recipe.init))
+    sources = (_load(source, number, recipe, data, catalogue) for number, source in enumerate(recipe.sources))
     return as_dataset(spill(part for parts in sources for part in parts))
 
 

@@ -7,10 +7,31 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-NOTICE = "UNVERIFIED DRAFT, written by a model. Not for clinical use."
+from ...processing.messages import Message, localised
+
+NOTICE = Message(
+    "UNVERIFIED DRAFT, written by a model. Not for clinical use.", "未经核实的草稿，由模型生成，不得用于临床。"
+)
+CHINESE = {
+    "Error": "错误",
+    "Modality": "检查类型",
+    "Priority": "优先级",
+    "Probabilities": "概率",
+    "Similarities, which are not probabilities": "相似度（不是概率）",
+    "Not assessed": "未评估",
+    "Key slices": "关键层面",
+    "Warning": "警告",
+    "cxr": "胸部X线片",
+    "ct": "胸部CT",
+    "urgent": "紧急",
+    "abnormal": "异常",
+    "review": "待复核",
+    "normal": "正常",
+}
 FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 LEADING_COLUMNS = ("input", "status", "modality")
 TRAILING_COLUMNS = ("findings", "thresholds", "not_assessed", "key_slices", "files", "warnings", "model", "error")
+DECISION_COLUMNS = ("priority", "priority_reason", "observations", "measurements")
 EXCEL_CELL = 32_767
 
 Record = dict[str, Any]
@@ -25,22 +46,45 @@ def _scores(scores: dict[str, float]) -> list[str]:
     return [f"{name} {score:.2f}" for name, score in scores.items()]
 
 
-def _as_text(record: Record) -> str:
+def language_of(langs: Sequence[str]) -> str:
+    """The language of all that is not a report: Chinese if no other is asked for."""
+    return "zh" if list(langs) == ["zh"] else "en"
+
+
+def _as_text(record: Record, lang: str) -> str:
+    def word(english: str) -> str:
+        return CHINESE[english] if lang == "zh" else english
+
+    def line(title: str, *items: str) -> str:
+        return f"{word(title)}：{'、'.join(items)}" if lang == "zh" else f"{title}: {', '.join(items)}"
+
     lines = [f"== {record['input']}"]
     if "error" in record:
-        lines.append(f"Error: {record['error']}")
+        lines.append(line("Error", localised(record["error"], lang)))
     else:
-        ranked = dict(sorted(record["findings"].items(), key=lambda item: -item[1]))
+        names = record.get("names", {}) if lang == "zh" else {}
+        ranked = sorted(record["findings"].items(), key=lambda item: -item[1])
         lists = {
-            "Probabilities": _scores(ranked),
-            "Not assessed": record["not_assessed"],
+            "Probabilities": _scores({names.get(name, name): score for name, score in ranked}),
+            "Similarities, which are not probabilities": [
+                f"{label} {score:+.0f}" for label, score in record.get("similarities", {}).items()
+            ],
+            "Not assessed": [names.get(name, name) for name in record["not_assessed"]],
             "Key slices": record["key_slices"],
         }
-        lines += [f"{NOTICE} Modality: {record['modality']}."]
-        lines += [f"[{lang}] {report}" for lang, report in record["reports"].items()]
-        lines += [f"{title}: {', '.join(items)}" for title, items in lists.items() if items]
-        lines += [f"Warning: {warning}" for warning in record["warnings"]]
+        stop = "。" if lang == "zh" else ". "
+        lines += [f"{localised(NOTICE, lang)} {line('Modality', word(record['modality']))}{stop}".strip()]
+        if "priority" in record:
+            lines += [line("Priority", f"{word(record['priority'])}{stop}{record['priority_reason']}")]
+        lines += [f"[{own}] {part}" for own, report in record["reports"].items() for part in report.split("\n")]
+        lines += [line(title, *items) for title, items in lists.items() if items]
+        lines += [line("Warning", warning) for warning in record["warnings"]]
     return "\n".join(map(printable, lines)) + "\n\n"
+
+
+def _observation(observation: dict[str, Any]) -> str:
+    size = observation["size_mm"] and f"{observation['size_mm']} mm"
+    return " ".join(filter(None, [*(observation[key] for key in ("certainty", "side", "zone", "finding")), size]))
 
 
 def _cell(value: Any) -> str:
@@ -57,7 +101,7 @@ def _csv_row(cells: Iterable[Any]) -> str:
 
 
 def _columns(langs: Sequence[str]) -> list[str]:
-    return [*LEADING_COLUMNS, *(f"report_{lang}" for lang in langs), *TRAILING_COLUMNS]
+    return [*LEADING_COLUMNS, *(f"report_{lang}" for lang in langs), *TRAILING_COLUMNS, *DECISION_COLUMNS]
 
 
 def preamble(kind: str, langs: Sequence[str]) -> str:
@@ -71,7 +115,8 @@ def render(record: Record, kind: str, langs: Sequence[str]) -> str:
         line = json.dumps(record, ensure_ascii=False)
         return re.sub(r"[\x85\u2028\u2029\ud800-\udfff]", lambda found: f"\\u{ord(found[0]):04x}", line) + "\n"
     if kind == "csv":
-        reports = {f"report_{lang}": report for lang, report in record.get("reports", {}).items()}
-        cells = {"status": "error", **record, **reports}
+        reports = {f"report_{lang}": " ".join(text.split("\n")) for lang, text in record.get("reports", {}).items()}
+        observations = [_observation(observation) for observation in record.get("observations", ())]
+        cells = {"status": "error", **record, **reports, "observations": observations}
         return _csv_row(cells.get(column, "") for column in _columns(langs))
-    return _as_text(record)
+    return _as_text(record, language_of(langs))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from ..imaging.geometry import ShareBox
 
+INFO_COLUMNS = ("width_mm", "height_mm", "position_mm", "ap", "sides")  # of the model's `image_info`
+
 
 class ImageInfo(NamedTuple):
     """
@@ -32,5 +34,5 @@ class ImageInfo(NamedTuple):
 
     def row(self) -> list[float]:
         """A row of the model's `image_info`, with NaN for what is unknown."""
-        values = self.width_mm, self.height_mm, self.position_mm, self.ap, self.sides
+        values = (getattr(self, name) for name in INFO_COLUMNS)
         return [math.nan if value is None else float(value) for value in values]

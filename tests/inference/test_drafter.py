@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -10,7 +11,7 @@ from transformers import pipeline
 
 from m3fm import UnreadableImageError
 from m3fm.cli import main
-from m3fm.inference.drafter import VOLUME_WARNING
+from m3fm.decision.study_messages import SERIES_NOT_VALIDATED
 from m3fm.inference.studies.study import Study, View
 from m3fm.inference.zero_shot import retrieve
 from m3fm.processing.lexicon import State, read_findings
@@ -41,21 +42,12 @@ def test_a_report_that_disagrees_is_flagged(toy_drafter, monkeypatch):
     assert record["warnings"] == ["The en report disagrees with the probabilities on: left_lung, right_lung."]
 
 
-def test_a_report_that_disagrees_is_written_again(toy_drafter, monkeypatch):
-    wrong = [toy_drafter.processor(text=["There is an opacity in the right lung."], return_tensors="pt").input_ids]
-    generate = toy_drafter.model.generate
-    monkeypatch.setattr(toy_drafter.model, "generate", lambda **inputs: wrong.pop() if wrong else generate(**inputs))
-    (record,) = toy_drafter.draft([study(toy.chest("ct", left=True))], ["en"])
-    assert (wrong, record["warnings"]) == ([], [])
-    assert "left" in record["reports"]["en"]
-
-
 def test_a_volume_names_its_key_slices(toy_drafter):
     slices = [toy.chest("ct", left=20 <= index < 23, seed=index) for index in range(70)]
     (record,) = toy_drafter.draft([study(*slices, is_volume=True)], ["en"])
     assert record["key_slices"] == ["20", "21", "22"]
     assert "left" in record["reports"]["en"]
-    assert VOLUME_WARNING in record["warnings"]
+    assert SERIES_NOT_VALIDATED in record["warnings"]
 
 
 def test_generate_names_the_rows_that_it_refuses(toy_drafter):
@@ -88,14 +80,29 @@ def test_each_process_reports_its_share(toy_checkpoint, tmp_path, monkeypatch):
     assert sorted(json.loads(line)["input"] for line in lines) == paths
 
 
-def test_typed_labels_are_scored(toy_checkpoint, capsys):
-    well, ill = (str(toy_checkpoint.parent / f"{row}.png") for row in (0, 6))
+def test_a_typed_label_gets_a_probability_only_if_the_model_scores_it(toy_checkpoint, capsys):
+    command = [
+        "classify",
+        *(str(toy_checkpoint.parent / f"{row}.png") for row in (0, 6)),
+        "--model",
+        str(toy_checkpoint),
+    ]
     assert (
-        main(["classify", well, ill, "--model", str(toy_checkpoint), "--json", "--labels", "opacity，密度增高影"]) == 0
+        main([*command, "--json"])
+        == main([*command, "--json", "--labels", "肺内异常密度影，an opacity in the left lung"])
+        == 0
     )
-    low, high = (json.loads(line)["findings"] for line in capsys.readouterr().out.splitlines())
-    assert list(low) == ["opacity", "密度增高影"]
-    assert all(low[label] < high[label] for label in low)
+    well, ill, typed_well, typed_ill = map(json.loads, capsys.readouterr().out.splitlines())
+    assert [r["findings"] for r in (typed_well, typed_ill)] == [
+        {"肺内异常密度影": r["findings"]["opacity"]} for r in (well, ill)
+    ]
+    (low,), (high,) = (record["similarities"].values() for record in (typed_well, typed_ill))
+    assert low < high
+
+
+def test_chinese_alone_makes_all_of_the_text_chinese(toy_checkpoint, capsys):
+    assert main(["report", str(toy_checkpoint.parent / "2.png"), "--model", str(toy_checkpoint), "--lang", "zh"]) == 0
+    assert set(re.findall("[a-zA-Z]+", capsys.readouterr().out.split("\n", 1)[1])) == {"CT", "zh"}
 
 
 def test_retrieval_passes_over_failed_studies():
@@ -105,9 +112,11 @@ def test_retrieval_passes_over_failed_studies():
 
 def test_pipelines(toy_checkpoint, toy_drafter):
     chest = toy.chest("cxr", right=True)
-    good, bad = pipeline("report-generation", model=str(toy_checkpoint))([chest, NOISE], lang="zh", batch_size=2)
-    assert good["reports"] == next(toy_drafter.draft([study(chest)], ["zh"]))["reports"]
-    assert bad == {"input": "image 1", "error": "not a chest radiograph or chest CT"}
+    good, bad = pipeline("report-generation", model=str(toy_checkpoint))(
+        [chest, NOISE], lang="zh", batch_size=2, num_beams=2
+    )
+    assert good["reports"] == next(toy_drafter.draft([study(chest)], ["zh"], num_beams=2))["reports"]
+    assert bad == {"input": "image 1", "error": "不是胸部X线片或胸部CT"}
     (features,) = pipeline("image-feature-extraction", model=str(toy_checkpoint))(chest, pool=True)
     assert np.allclose(features, toy_drafter.embed_images([study(chest)])[0], atol=1e-4)
 

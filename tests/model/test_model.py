@@ -13,7 +13,6 @@ from transformers import AutoModel, AutoModelForZeroShotImageClassification, Log
 
 from m3fm import M3FMConfig, M3FMForReportGeneration, M3FMModel, precision
 from m3fm.checkpoint import load
-from m3fm.decisions import ABSENT, PRESENT, UNCERTAIN, M3FMReading, decide, key_views, merge_views
 from m3fm.generation.decoding import Limits, greedy, greedy_fixed_shapes
 from m3fm.heads import FindingHead, Patches
 from m3fm.training.growth import grow_findings
@@ -171,7 +170,7 @@ def test_damaged_checkpoints_are_errors(toy_checkpoint, tmp_path):
     with pytest.raises(ValueError, match="truncated"):
         load(str(folder))
     config = json.loads((folder / "config.json").read_text())
-    (folder / "config.json").write_text(json.dumps(config | {"checkpoint_format": 2}))
+    (folder / "config.json").write_text(json.dumps(config | {"checkpoint_format": 3}))
     with pytest.raises(ValueError, match="upgrade m3fm"):
         AutoModel.from_pretrained(folder)
 
@@ -184,46 +183,6 @@ def test_new_findings_leave_the_old_as_they_were(model, pixels):
     assert torch.equal(grown.generate(pixels, LANGS), model.generate(pixels, LANGS))
 
 
-RULES = M3FMConfig(
-    findings={"ct": ["left_lung", "nodule", "opacity", "unseen"]},
-    thresholds={"ct": {"left_lung": 0.3, "nodule": 0.1, "opacity": 0.5}},
-    denied={"ct": ["opacity", "unseen"]},
-    implied_by={"opacity": ["left_lung", "nodule"]},
-    qualifiers=["left_lung"],
-)
-
-
-def reading_of(logits, readable=True):
-    logits = torch.as_tensor(logits, dtype=torch.float32)
-    rows = len(logits)
-    return M3FMReading(torch.ones(rows, 2), logits, torch.zeros(rows).long(), torch.as_tensor(readable).expand(rows))
-
-
-@given(st.lists(st.floats(-8, 8), min_size=4, max_size=4))
-def test_states_agree_with_probabilities(logits):
-    probabilities, states = (rows[0].tolist() for rows in decide(reading_of([logits]), RULES))
-    for column, limit in enumerate(RULES.thresholds["ct"].values()):
-        assert (states[column] >= UNCERTAIN) == (probabilities[column] >= limit)
-    assert states[0] in ((0, PRESENT) if states[2] >= UNCERTAIN else (0,))
-    assert (states[2] >= UNCERTAIN) == (logits[2] > -2e-5 or states[1] >= UNCERTAIN)  # a side alone is no lesion
-    assert states[2] >= max(states[1], ABSENT)
-    assert states[3] == 0  # neither stated nor ruled out
-
-
-@pytest.mark.parametrize(("sides", "named"), [((-3, -1), [0, 1]), ((-1, -1.2), [1, 1]), ((2, -1), [1, 0])])
-def test_a_stated_lesion_gets_its_likelier_side(sides, named):
-    config = M3FMConfig(
-        findings={"ct": ["left_lung", "opacity", "right_lung"]},
-        thresholds={"ct": {"left_lung": 0.7, "opacity": 0.5, "right_lung": 0.7}},
-        implied_by={"opacity": ["left_lung", "right_lung"]},
-        qualifiers=["left_lung", "right_lung"],
-    )
-    probabilities, states = decide(reading_of([[sides[0], lesion, sides[1]] for lesion in (3, -3)]), config)
-    assert (states[:, ::2] == PRESENT).tolist() == (probabilities[:, ::2] >= 0.7).tolist() == [named, [0, 0]]
-    config.hedged_below = {"ct": {"opacity": 0.9}}
-    assert decide(reading_of([[-3, 1, -1]]), config)[1].tolist() == [[0, UNCERTAIN, 0]]
-
-
 def test_a_lung_is_scored_from_its_own_half_alone():
     head = FindingHead(8, 16, 1, ["left_lung", "nodule", "right_lung"])
     head.layout.weight.data.zero_()
@@ -232,18 +191,3 @@ def test_a_lung_is_scored_from_its_own_half_alone():
     seen = head(Patches(grid.flatten(1, 2), grid.mean((1, 2))), torch.zeros(2).long())
     assert ((seen.logits[0] - seen.logits[1]).abs() > 1e-6).tolist() == [False, True, True]
     assert seen.attention[0, 0].view(8, 8)[:, 4:].sum().item() == pytest.approx(1)
-
-
-def test_three_slices_of_300_count_and_a_lone_one_does_not():
-    lesion, blip = torch.full((2, 300, 4), -4.0)
-    lesion[100:103], blip[100] = 4, 4
-    study = merge_views(reading_of(lesion), RULES)
-    states = decide(study, RULES)[1][0]
-    assert states[2] == PRESENT
-    assert key_views(reading_of(lesion), states, RULES) == [100, 101, 102]
-    assert decide(merge_views(reading_of(blip), RULES), RULES)[1][0, 2] == ABSENT
-
-
-def test_a_study_needs_enough_readable_views():
-    assert merge_views(reading_of([[9] * 4, [1] * 4], [False, True]), RULES).logits[0, 0] == 1
-    assert not merge_views(reading_of(torch.zeros(20, 4), [True] + [False] * 19), RULES).readable

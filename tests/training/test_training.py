@@ -19,11 +19,12 @@ from m3fm.data.manifest.reader import read_manifest
 from m3fm.evaluation.trainer_metrics import build_compute_metrics
 from m3fm.losses import findings_loss, info_nce
 from m3fm.training import trainer
+from m3fm.training.calibration.held_out import HeldOut
+from m3fm.training.calibration.thresholds import platt, score_that_clears, validate
 from m3fm.training.images.augmentation import Augmentation
-from m3fm.training.recipe import BUILT_IN, Calibrate, read_recipe
+from m3fm.training.recipe import BUILT_IN, read_recipe
 from m3fm.training.sources import load_sources
 from m3fm.training.stages import classifier
-from m3fm.training.stages.calibrate import HeldOut, _validate, platt, threshold
 from m3fm.training.targets import DOUBT, known_findings, lung_targets, mirror, training_targets
 from m3fm.training.text.padding import next_token_logits, text_features
 
@@ -94,8 +95,9 @@ def test_calibration_undoes_overconfidence():
     logits = rng.normal(-1, 2, 20_000)
     probabilities = 1 / (1 + np.exp(-logits))
     truth = rng.random(len(logits)) < probabilities
-    assert platt(3 * logits + 3, truth) == pytest.approx((1 / 3, -1), abs=0.06)
-    limit = threshold(probabilities, truth, Calibrate(stage="calibrate", min_specificity=0.95))
+    finding = HeldOut(3 * logits + 3, truth * 1.0, truth * 1.0, np.arange(len(truth)), np.arange(len(truth)) // 250)
+    assert platt(finding) == pytest.approx((1 / 3, -1), abs=0.06)
+    limit = score_that_clears(0.95, probabilities, finding._replace(sources=np.zeros(len(truth), int)))
     assert (probabilities[~truth] < limit).mean() == pytest.approx(0.95, abs=0.01)
 
 
@@ -125,11 +127,11 @@ def test_a_disease_that_one_set_labels_is_calibrated_on_the_sets_that_predate_it
 
 def test_many_unlabelled_negatives_do_not_validate_what_the_labelled_rows_leave_in_doubt():
     """They lower the AUC from 0.75 to about 0.7, and narrow its interval until it clears 0.5."""
-    logits = np.array([*np.linspace(0.69, 0.71, 30), 0, 0, 0, 0, 0.7, 1, *np.linspace(0, 1, 400)])[:, None]
-    labelled = np.array([1] * 30 + [0] * 6 + [np.nan] * 400)[:, None]
-    targets, patients = np.nan_to_num(labelled), np.arange(len(logits))
-    assert _validate(HeldOut(logits, targets, targets, patients), 0)[1]
-    assert not _validate(HeldOut(logits, labelled, targets, patients), 0)[1]
+    logits = np.array([*np.linspace(0.69, 0.71, 30), 0, 0, 0, 0, 0.7, 1, *np.linspace(0, 1, 400)])
+    labelled = np.array([1] * 30 + [0] * 6 + [np.nan] * 400)
+    targets, patients, sources = np.nan_to_num(labelled), np.arange(len(logits)), np.zeros(len(logits), int)
+    assert validate(HeldOut(logits, targets, targets, patients, sources))[1]
+    assert not validate(HeldOut(logits, labelled, targets, patients, sources))[1]
 
 
 def test_boxes_give_sides_and_assumptions_stay_out_of_validation():

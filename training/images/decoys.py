@@ -1,7 +1,7 @@
 """
 Images that the model must refuse, made from chest images, noise and the two photographs in scikit-learn.
 
-The data holds no heads, abdomens or limbs. These stand in for them: each keeps the look of a scan but lacks the lungs.
+Real heads, abdomens and limbs are few. These add to them: each keeps the look of a scan but lacks the lungs.
 """
 
 from functools import cache
@@ -118,11 +118,6 @@ def _limb(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     left = rng.integers(len(square) // 2)
     strip = square[:band] if rng.random() < 0.5 else square[-band:]
     return np.rot90(strip[:, left : left + len(square) // 2], int(rng.integers(4)))
-
-
-def _turned(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A radiograph on its side or upside down, whose left and right cannot be told."""
-    return np.rot90(square, int(rng.integers(1, 4)))
 
 
 def _noise(square: np.ndarray, rng: np.random.Generator) -> np.ndarray:

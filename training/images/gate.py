@@ -8,10 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...heads import GATE_RANK
+from ...configuration_m3fm import M3FMConfig
+from ...heads import GATE_RANK, TRAITS
 from ...modeling_m3fm import M3FMForReportGeneration
 from ...processing.io.images import read_grey
 from ..context import StageContext
+from ..encoder.distortion import SPOILS
 from ..objectives import GateObjective
 from ..recipe import Calibrate, TrainerStage
 from ..sources import column, each
@@ -20,7 +22,9 @@ from .augmentation import Augmentation
 from .decoys import decoy, soft_tissue_window, whole_field
 
 DECOY_SHARE = {"ct": 2.0, "cxr": 0.25}  # other body parts look far more like a chest on CT
+TURNED_SHARE = 0.2
 LATERAL_VIEWS = 6
+TRAIT_QUANTILE, FEWEST_FOR_TRAITS = 0.997, 300
 DRAWS = 20_000
 MOST_EPOCHS = 60
 DISTANCE_QUANTILE, DISTANCE_MARGIN = 0.998, 1.25  # the margin is room for other hospitals
@@ -35,13 +39,16 @@ def _examples(run: StageContext, stage: Calibrate) -> Iterator[tuple[np.ndarray,
         for index, row in zip(indices, each(run.rows, indices), strict=True):
             square, kind = read(row["images"][0]), row["modality"]
             yield Augmentation.draw(seed, index, int(rng.choice([0, 2, 3]))).apply(square), kind
+            if run.model.config.locates_findings:  # its head has met the rest, and only the distances are fitted
+                continue
             if kind == "ct" and rng.random() < 0.6:
                 yield whole_field(Augmentation.draw(seed, index, 3).apply(square), rng), kind
             if kind == "ct" and rng.random() < 0.3:
                 yield soft_tissue_window(Augmentation.draw(seed, index, 4).apply(square), rng), kind
             for _ in range(int(DECOY_SHARE[kind] + rng.random()) if stage.refuse else 0):
-                yield decoy(square, kind, rng), None
-    laterals = np.flatnonzero(run.training & run.lateral)[: stage.gate_images // LATERAL_VIEWS]
+                turned = kind == "cxr" and rng.random() < TURNED_SHARE  # this model could not put it right
+                yield np.rot90(square, rng.integers(1, 4)) if turned else decoy(square, kind, rng), None
+    laterals = np.flatnonzero(run.training & (run.lateral | run.not_chest))[: stage.gate_images // LATERAL_VIEWS]
     for index, row in zip(laterals, each(run.rows, laterals), strict=True):
         square = read(read_grey(row["images"][0], laterals=True))
         yield from ((Augmentation.draw(seed, index, view).apply(square), None) for view in range(LATERAL_VIEWS))
@@ -67,6 +74,8 @@ def fit_gate(run: StageContext, stage: Calibrate, folder: Path) -> None:
             rank = min(GATE_RANK, len(axes) // 8)  # few enough that no one image can be rebuilt from them
             gate.basis[index] = torch.nn.functional.pad(axes[:rank].T, (0, GATE_RANK - rank))
 
+    if model.config.locates_findings:
+        return
     fit(
         GateObjective(model),
         [{"params": list(gate.head.parameters())}],
@@ -89,3 +98,10 @@ def set_refusal(model: M3FMForReportGeneration, described: Tensor, modality: Ten
         if (modality == index).any():
             usual = distances[modality == index, index].quantile(DISTANCE_QUANTILE)
             model.config.refusal_distances[kind] = round(DISTANCE_MARGIN * float(usual), 2)
+
+
+def set_trait_limits(config: M3FMConfig, traits: Tensor) -> None:
+    """Raise the limit of each fault, until hardly any held-out chest is taken to have it."""
+    if len(traits) >= FEWEST_FOR_TRAITS:
+        usual = dict(zip(TRAITS, traits.float().quantile(TRAIT_QUANTILE, 0).tolist(), strict=True))
+        config.trait_limits = {name: round(max(usual[name], 0.0), 2) for name in (*SPOILS, "mirrored")}

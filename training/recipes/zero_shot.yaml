@@ -14,6 +14,7 @@ sources:
 
 stages:
   - {stage: classifier, cross_fit: ct, cached_views: 6, epochs: 18, batch_size: 24, learning_rate: 2.0e-3}
-  - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6, max_denied: 1.0} # its text has no hedges
+  - {stage: calibrate, refuse: false, only_validated: false, min_specificity: 0.6, denial_sensitivity: 0,
+     max_denied: 1.0} # its text has no hedges
   - {stage: multimedclip, cached_views: 6, epochs: 5}
   - {stage: multimedlm, epochs: 14, batch_size: 16, learning_rate: 2.0e-3, swap: 0.9}

@@ -39,7 +39,7 @@ def mean_auc(config: M3FMConfig, prediction: Any) -> dict[str, float]:
     figures = {}
     for index, kind in enumerate(config.modalities):
         columns = zip(targets[modality == index].T, logits[modality == index].T, strict=True)
-        known = [(truth[~np.isnan(truth)], scores[~np.isnan(truth)]) for truth, scores in columns]
+        known = [(truth[hard], scores[hard]) for truth, scores in columns if (hard := np.isin(truth, (0, 1))).any()]
         if aucs := [roc_auc_score(truth, scores) for truth, scores in known if len(set(truth)) == 2]:
             figures[f"{kind}_mean_auc"] = float(np.mean(aucs))
     return figures

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from ...configuration_m3fm import SIDES
-from ...heads import OUTLINES, TRAITS, Evidence, pool
+from ...heads import OUTLINES, TRAITS, UNSEEN, Evidence, pool
 from ...losses import box_loss, findings_loss, masked_mean, outline_loss
 from ..collators import Batch, Collator
 from ..context import StageContext
@@ -111,7 +111,7 @@ def region_loss(evidence: Evidence, regions: Tensor) -> Tensor:
     """
     inside = F.adaptive_max_pool2d(regions, evidence.scores.shape[1]) > 0.15
     near = (F.max_pool2d(inside.float(), 3, 1, 1) > 0).permute(0, 2, 3, 1)
-    elsewhere = pool(evidence.values.float(), evidence.scores.float().masked_fill(near, -30))
+    elsewhere = pool(evidence.values.float(), evidence.scores.float().masked_fill(near, -UNSEEN))
     marked = inside.flatten(2).any(2)
     return box_loss(evidence.attention.float(), inside.flatten(2)) + masked_mean(F.softplus(elsewhere), marked)
 

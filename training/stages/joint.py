@@ -25,7 +25,7 @@ def joint(run: StageContext, stage: Joint, folder: Path) -> Figures:
     def examples(indices: list[int]) -> list[dict[str, torch.Tensor]]:
         tokens = bank.fetch([(index, 0) for index in indices])[0].to(model.device)
         reading = model.read_patches(model.m3fm.patches(tokens))
-        reading.readable.fill_(True)  # the gate refuses a few real images, which still have labels
+        reading.refusal.zero_()  # the gate refuses a few real images, which still have labels
         batch = {key: reading[key] for key in ("embeds", "logits", "modality")}
         batch["reports"] = model.m3fm.get_text_features(model.generate(reading=reading))
         batch["targets"] = collator.vectors([collator.known(row) | left_alone for row in collator.rows(indices)])

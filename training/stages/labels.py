@@ -12,25 +12,29 @@ from pathlib import Path
 import torch
 from transformers import set_seed
 
+from ...configuration_m3fm import M3FMConfig
 from ...processing.lexicon import QUALIFIERS
-from ..building import findings_of
+from ..building import finding_settings, findings_of
+from ..calibration.thresholds import FEWEST_PATIENTS
 from ..collators import Collator
 from ..context import StageContext
 from ..growth import copy_scores, grow_findings
 from ..recipe import Calibrate, Classifier, Labels
 from ..sources import each, equals
-from .calibrate import FEWEST_PATIENTS, calibrate
+from .calibrate import calibrate
 from .classifier import classifier
 from .common import Figures, labelled_rows
 
 logger = logging.getLogger(__name__)
+
+SPECIFICITY = 0.85  # at least, on `val`
 
 
 def labels(run: StageContext, stage: Labels, folder: Path) -> Figures:
     """Returns, for each label that was taken up, its AUC on `val` and its threshold."""
     figures = {}
     for kind, names in findings_of(run.recipe, run.rows).items():
-        if names := [name for name in names if name not in QUALIFIERS]:  # they describe every lesion, not just these
+        if names := [name for name in names if name not in (*QUALIFIERS, "abnormal")]:  # they go with all findings
             figures[kind] = _teach(run, stage, kind, names, folder / kind)
     if not figures:
         raise ValueError("no training row has a label: fill the column 'labels', or train on a larger fraction")
@@ -95,27 +99,35 @@ def _take_up(
     """Calibrate `part`, and give the run's model those of `names` that pass and beat `best`."""
     (kind,) = part.model.config.modalities
     logger.info("Validating the %s", "fitted labels" if refitted else "labels as they were")
-    figures = calibrate(part, Calibrate(stage="calibrate", refuse=False), part.work)[kind]
+    figures = calibrate(part, Calibrate(stage="calibrate", refuse=False, min_specificity=SPECIFICITY), part.work)[kind]
     validated, findings = part.model.config.thresholds[kind], run.model.config.findings
     names = [name for name in names if name in (validated if stage.only_validated else figures)]
     names = [name for name in names if name not in best or figures[name]["auc"] > best[name]["auc"]]
     if new := [name for name in names if name not in findings[kind]]:
         set_seed(run.recipe.seed)
         run.model = grow_findings(run.model, findings | {kind: findings[kind] + new})
+        config = run.model.config
+        config.update(finding_settings(run.recipe, config.findings, config.catalogue))
     copy_scores(part.model, run.model, names)
-
-    # The decoder can state only what it was taught to, so no finding gains a threshold here.
-    config = run.model.config
-    thresholds, not_assessed = config.thresholds.setdefault(kind, {}), config.not_assessed.setdefault(kind, [])
     for name in names:
         best[name] = figures[name] | {"threshold": validated.get(name), "refitted": refitted}
-        if name in thresholds and name in validated:
-            thresholds[name] = validated[name]
-        elif name in run.recipe.scores_only and name in validated:
-            not_assessed[:] = [other for other in not_assessed if other != name]
-        elif name not in not_assessed:
-            thresholds.pop(name, None)
-            not_assessed.append(name)
+        _adopt_limits(run, part.model.config, kind, name)
+
+
+def _adopt_limits(run: StageContext, fitted: M3FMConfig, kind: str, name: str) -> None:
+    """A decoder that writes whole reports can state only what it was taught to, so there no label gains a threshold."""
+    config, validated = run.model.config, name in fitted.thresholds[kind]
+    can_state = config.writes_sentences or name in config.thresholds.get(kind, {})
+    stated = validated and can_state and name not in run.recipe.scores_only
+    for table in ("thresholds", "hedged_below", "ruled_out_below", "attributes"):
+        own, new = getattr(config, table).setdefault(kind, {}), getattr(fitted, table).get(kind, {})
+        own.pop(name, None)
+        if stated and name in new:
+            own[name] = new[name]
+    assessed = stated or (validated and name in run.recipe.scores_only)
+    config.not_assessed[kind] = [other for other in config.not_assessed.get(kind, []) if other != name]
+    config.not_assessed[kind] += [] if assessed else [name]
+    config.unvalidated[kind] = [other for other in config.unvalidated.get(kind, []) if other != name]
 
 
 @torch.no_grad()

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from .. import objectives
 from ..collators import AlignmentCollator
 from ..context import StageContext
@@ -12,7 +14,18 @@ from ..trainer import fit, group
 from .common import Figures, backbone_groups, plan_of, text_encoder_group
 
 
+def _keep_few_images(run: StageContext, most: int) -> None:
+    """Encoding the images is this stage's cost. So a sample of those without a report stands in for them all."""
+    rng = np.random.default_rng(run.recipe.seed)
+    for rows, count in ((run.training, most), (~run.training, most // 10)):
+        unreported = rng.permutation(np.flatnonzero(rows & run.imaged & ~has(run.rows, "report_en")))
+        run.imaged[unreported[count:]] = False
+        run.repeats[unreported[:count]] *= max(len(unreported) / max(count, 1), 1)
+
+
 def multimedclip(run: StageContext, stage: MultiMedCLIP, folder: Path) -> Figures:
+    if stage.most_captioned:
+        _keep_few_images(run, stage.most_captioned)
     labelled = run.imaged & (has(run.rows, "labels") | has(run.rows, "absent"))
     train, val = run.split(has(run.rows, "report_en") | labelled, "an English report, or an image with labels")
     learn_vocabulary(run)

@@ -1,0 +1,57 @@
+"""Put right a picture that is turned or inverted, and refuse one that cannot be read safely."""
+
+import torch
+from torch import Tensor
+
+from ..configuration_m3fm import M3FMConfig
+from ..errors import MOSAIC, NOT_A_CHEST, NOT_UPRIGHT, PARTIAL, REFUSALS, SOFT_TISSUE_WINDOW
+from ..heads import TRAITS
+from ..model_outputs import M3FMReading
+from ..processing.io.info import INFO_COLUMNS
+
+SPOILS = {"mosaic": MOSAIC, "soft_tissue_window": SOFT_TISSUE_WINDOW, "partial": PARTIAL}
+SURELY_UPRIGHT = 0.9  # the probability that a picture must reach once it is put right
+
+
+def has_trait(images: M3FMReading, trait: str, config: M3FMConfig) -> Tensor:
+    assert images.traits is not None
+    return images.traits[:, TRAITS.index(trait)] > config.trait_limits.get(trait, 0.0)
+
+
+def _tags_fix_the_turn(images: M3FMReading, config: M3FMConfig) -> Tensor:
+    """A scanner knows which way its slices lie. A radiograph's tags are often a default that nobody set."""
+    is_ct = torch.tensor([kind == "ct" for kind in config.modalities], device=images.modality.device)
+    return is_ct[images.modality] & (images.info[:, INFO_COLUMNS.index("sides")] == 1)
+
+
+def needed_corrections(images: M3FMReading, config: M3FMConfig) -> Tensor:
+    """(rows, 2): the quarter turns anticlockwise that each picture has, and whether it is a negative."""
+    assert images.turn_logits is not None
+    turns = images.turn_logits.argmax(1).masked_fill(_tags_fix_the_turn(images, config), 0)
+    return torch.stack([turns, has_trait(images, "inverted", config).long()], 1)
+
+
+def put_right(pixel_values: Tensor, corrections: Tensor) -> Tensor:
+    """The processor stretches each picture over all grey levels, so its negative is found from its own range."""
+    pictures = []
+    for picture, (turns, inverted) in zip(pixel_values, corrections.tolist(), strict=True):
+        if inverted:
+            picture = picture.amax((1, 2), keepdim=True) + picture.amin((1, 2), keepdim=True) - picture
+        pictures.append(picture.rot90(-turns, (1, 2)))
+    return torch.stack(pictures)
+
+
+def refusals(images: M3FMReading, config: M3FMConfig) -> Tensor:
+    """The gate's refusals, and those of the pictures that are spoiled or still not upright after `put_right`."""
+    assert images.turn_logits is not None and images.corrections is not None
+    upright = images.turn_logits.softmax(1)[:, 0].masked_fill(_tags_fix_the_turn(images, config), 1)
+    least = torch.where(images.corrections[:, 0] > 0, SURELY_UPRIGHT, 0.5)
+    faults = {
+        NOT_UPRIGHT: (upright < least) | has_trait(images, "inverted", config),
+        **{cause: has_trait(images, trait, config) for trait, cause in SPOILS.items()},
+        NOT_A_CHEST: ~images.readable,
+    }
+    refusal = torch.zeros_like(images.refusal)
+    for cause, rows in faults.items():  # a later cause is graver, and replaces an earlier one
+        refusal[rows] = REFUSALS.index(cause)
+    return refusal

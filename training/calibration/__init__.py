@@ -1,0 +1,1 @@
+"""What held-out patients say of a model: its calibration, its thresholds, and which attributes it gets right."""
