@@ -24,7 +24,8 @@ def phrase_table(examples: Iterable[Example], start: int, token_of: Callable[[st
     """
     One language's phrases: what each needs, and which may follow it, as its sentences show.
 
-    A phrase is listed once for each link or hedge that it comes after, so that "There is a nodule" cannot go on "is seen".
+    A phrase is listed once for each link or hedge that it comes after, so that "There is a nodule"
+    cannot go on "is seen".
     """
     places = {(Piece(""), "", "", ""): START}
     needs: dict[Piece, frozenset[str]] = {Piece(""): frozenset()}
