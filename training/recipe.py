@@ -180,6 +180,12 @@ class MultiMedLM(TrainerStage):
     tune_text_encoder: bool = False
     text_encoder_learning_rate: PositiveFloat | None = None
 
+    @model_validator(mode="after")
+    def _sizes_a_new_decoder(self) -> Self:
+        if self.decoder and not self.sentences:
+            raise ValueError("'decoder' gives the size of the new decoder that 'sentences: true' builds")
+        return self
+
 
 class Joint(TrainerStage):
     stage: Literal["joint"]

@@ -171,7 +171,7 @@ class _Planner:
         return Line(Statement(section, self.assessment.modality, frozenset([part])), numbers=numbers or {})
 
 
-def _details(seen: Observation) -> set[object]:
+def _details(seen: Observation) -> set[str | int | None]:
     """What a description tells beyond the finding's name. A hedge tells less than a plain statement."""
     shadow = SHADOW if seen.certainty == "present" or seen.definite_shadow else None
     named = NAME if seen.certainty == "present" and seen.finding != "opacity" else None

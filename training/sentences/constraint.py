@@ -94,7 +94,7 @@ def _add_tokens(
     vocabulary = processor.tokenizer.get_vocab()
     ids = {text: vocabulary[as_token(text)] for text in texts}
     resize_vocabulary(model, len(vocabulary))
-    table = model.m3fm.get_input_embeddings().weight
+    table = model.m3fm.text_model.get_input_embeddings().weight
     for text, token in ids.items():
         if token >= len(old):
             table[token] = table[old(text, add_special_tokens=False).input_ids].mean(0)

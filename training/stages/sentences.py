@@ -94,9 +94,10 @@ def _fit(
     model.decoder.embedding_bias.weight.data.zero_()  # the image has no say in the wording, and this never learns one
     plan = make_plan(np.arange(len(examples)), repeats, run.recipe.seed)
     plan = plan.shuffle(run.recipe.seed, keep_in_memory=True)
-    validation = np.random.default_rng(run.recipe.seed).choice(len(examples), 256, p=repeats / repeats.sum())
+    watched = np.random.default_rng(run.recipe.seed).choice(len(examples), 256, p=repeats / repeats.sum())
     objective = objectives.SentenceObjective(model)
-    return fit(objective, [group(model.decoder)], collate, plan, validation, stage, folder, run.recipe.seed)
+    figures = fit(objective, [group(model.decoder)], collate, plan, watched, stage, folder, run.recipe.seed)
+    return {f"training_{name}": value for name, value in figures.items()}
 
 
 def _check(run: StageContext, statements: Sequence[Statement]) -> Figures:
