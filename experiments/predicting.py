@@ -1,6 +1,6 @@
 """The ways in which an experiment runs a model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
