@@ -6,25 +6,15 @@ What a command has already left in WORK is used again. Any further --key value g
 """
 
 import argparse
-import shlex
 import time
 from pathlib import Path
 
-from m3fm.cli import main as command
+from commands import m3fm
+
 from m3fm.data.manifest.reader import read_manifest
 from m3fm.evaluation.metrics.classification import auc_interval
 from m3fm.inference.drafter import Drafter
 from m3fm.inference.studies.discovery import study_from_files
-
-
-def m3fm(*parts: object, output: Path) -> str:
-    if not output.exists() or (output / ".work").exists():
-        line, start = [*map(str, parts), "--output", str(output)], time.process_time()
-        print("$ m3fm", shlex.join(line), flush=True)
-        if command(line):
-            raise SystemExit(1)
-        print(f"That took {time.process_time() - start:.0f} CPU-seconds.", flush=True)
-    return str(output)
 
 
 def labels(args: argparse.Namespace, overrides: list[str]) -> None:

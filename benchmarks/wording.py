@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from own_data import m3fm
+from commands import m3fm
 
 from m3fm import default_checkpoint
 from m3fm.checkpoint import load

@@ -11,7 +11,7 @@ import torch
 import toy
 from hypothesis import given
 from hypothesis import strategies as st
-from transformers import Trainer, TrainingArguments
+from transformers import Seq2SeqTrainer, Seq2SeqTrainingArguments
 
 from m3fm.checkpoint import load
 from m3fm.cli import main
@@ -160,21 +160,30 @@ def test_a_limit_cuts_a_report_between_sentences(loaded, most, lang):
     assert cut.sentences == whole.sentences[: len(cut.sentences)] and cut.ended == (cut == whole)
 
 
-def test_a_plain_trainer_lowers_the_loss_of_whole_reports_and_leaves_drafts_true(loaded, tmp_path):
+def test_a_plain_trainer_teaches_free_text_and_leaves_drafts_true(loaded, tmp_path):
     model, processor = copy.deepcopy(loaded[0]).requires_grad_(), loaded[1]
-    ids = processor(text=["Signed by Dr Smith."], return_tensors="pt").input_ids
-
-    class WithMemory(Trainer):
-        def compute_loss(self, model, inputs=None, **_):
-            return model(ids, labels=ids, memory=report_memory(model, [NORMAL], torch.ones(1, 16))).loss
-
-    arguments = TrainingArguments(tmp_path, max_steps=20, learning_rate=0.02, save_strategy="no", use_cpu=True)
-    trainer = WithMemory(model, arguments, train_dataset=[{"input_ids": ids[0]}])
-    before = trainer.compute_loss(model)
+    model.m3fm.vision_model.requires_grad_(False)
+    inputs = processor(images=[toy.chest("cxr")], text=["Dr Smith."], return_tensors="pt")
+    example = {"pixel_values": inputs.pixel_values[0], "input_ids": inputs.input_ids[0], "labels": inputs.input_ids[0]}
+    options = {"max_steps": 40, "learning_rate": 0.02, "save_strategy": "no", "use_cpu": True}
+    arguments = Seq2SeqTrainingArguments(tmp_path, predict_with_generate=True, **options)
+    trainer = Seq2SeqTrainer(model, arguments, train_dataset=[example])
     trainer.train()
-    assert trainer.compute_loss(model) < before / 2
-    (text,) = written((model, processor), [NORMAL], "en")
-    assert "Smith" not in text and check.report_fault(NORMAL, text, "en") is None
+    draft = processor.decode(trainer.predict([example]).predictions[0].clip(0), skip_special_tokens=True)
+    reading = model.read(inputs.pixel_values)
+    assert draft.startswith("FINDINGS: ") and check.report_fault(reading.assessments[0], draft, "en") is None
+    free = model.generate(memory=report_memory(model, reading.assessments, reading.embeds))
+    assert processor.batch_decode(free, skip_special_tokens=True) == ["Dr Smith."]
+
+
+def test_pairs_checks_held_out_studies_and_the_joint_stage_follows_it(checkpoint, tmp_path):
+    stages = [{"stage": "finetune", "batch_size": 8}, {"stage": "joint"}]
+    recipe = toy.write_recipe(tmp_path, stages, format=1, init=str(checkpoint))
+    assert toy.train(recipe, checkpoint.parent / "manifest.csv", tmp_path / "model") == 0
+    tuned = json.loads((tmp_path / "model" / "training.json").read_text())["stages"][0]
+    assert tuned["validation"]["of_images"] == 24 and tuned["validation"]["learnt_clauses"] > 0
+    before, after = (toy.weights(folder)["joint_head.weight"] for folder in (checkpoint, tmp_path / "model"))
+    assert not before.any() and after[:, 16:].any()  # the columns that read the report
 
 
 @pytest.mark.parametrize(

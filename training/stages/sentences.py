@@ -1,7 +1,9 @@
 """Teach the decoder one sentence a statement: first the model-written corpus, and later a site's wording."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 
 from ...configuration_m3fm import M3FMDecoderConfig
 from ...decoder import STATEMENT_CONDITIONS, M3FMDecoder
+from ...errors import UnreadableImageError
 from ...generation.report_writer import condition_vectors, grammar_of
 from ...generation.statements import Statement
 from ...losses import IGNORED
+from ...observations import Assessment
 from ...processing.catalogue import built_in
 from .. import objectives
 from ..context import StageContext
@@ -23,6 +27,7 @@ from ..sentences.constraint import install
 from ..sentences.examples import Example
 from ..sentences.lessons import gather_lessons
 from ..sentences.wording import all_statements, taught_findings
+from ..sources import each
 from ..text.vocabulary import as_token
 from ..trainer import Draws, fit, group, make_plan
 from .common import Figures
@@ -33,7 +38,7 @@ SMALL_DECODER = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_head
 NEW_DECODER = {"batch_size": 64, "learning_rate": 3e-3}  # unless the stage gives others
 NEW_SENTENCES = 48_000
 FEWEST_STEPS = 400  # however small a site's table is
-CHECKED_REPORTS = 500
+CHECKED_REPORTS, MOST_CHECKED_STUDIES = 500, 50
 
 
 def teach_sentences(run: StageContext, stage: MultiMedLM | FineTune, folder: Path) -> Figures:
@@ -101,7 +106,7 @@ def _fit(
 
 
 def _check(run: StageContext, statements: Sequence[Statement]) -> Figures:
-    """Every statement alone, and then whole reports on findings that no training sentence had together."""
+    """Every statement alone, and then whole reports: on held-out studies, and on random findings."""
     model, languages = run.model.eval(), list(run.model.config.sentences["languages"])
     check.refuse((fault for lang in languages for fault in check.sentence_faults(model, statements, lang)), "sentences")
     for lang in languages:
@@ -111,6 +116,19 @@ def _check(run: StageContext, statements: Sequence[Statement]) -> Figures:
                 "%s: %d of %d statements lose a detail, such as a zone or size, for want of a translation like them",
                 *(lang, shortened, len(statements)),
             )
-    assessments = check.random_assessments(model.config, CHECKED_REPORTS, run.recipe.seed)
+    held_out = list(_held_out_assessments(run))
+    assessments = [*held_out, *check.random_assessments(model.config, CHECKED_REPORTS, run.recipe.seed)]
     check.refuse((fault for lang in languages for fault in check.report_faults(model, assessments, lang)), "reports")
-    return {"checked_statements": len(statements), "checked_reports": len(assessments)}
+    return {"checked_statements": len(statements), "checked_reports": len(assessments), "of_images": len(held_out)}
+
+
+def _held_out_assessments(run: StageContext) -> Iterator[Assessment]:
+    """What the model decides on validation studies, less users' own labels, whose names the lexicon may misread."""
+    taught = taught_findings(run.model.config)
+    indices = np.random.default_rng(run.recipe.seed).permutation(np.flatnonzero(run.imaged & ~run.training))
+    for row in each(run.rows, indices[:MOST_CHECKED_STUDIES]):
+        with suppress(UnreadableImageError):
+            (study,) = run.model.read(**run.processor(images=row["images"][:1], return_tensors="pt")).assessments
+            observations = tuple(seen for seen in study.observations if seen.finding in taught[study.modality])
+            ruled_out = tuple(name for name in study.ruled_out if name in taught[study.modality])
+            yield replace(study, observations=observations, ruled_out=ruled_out)
