@@ -12,7 +12,7 @@ SUFFIXES = {".json": "json", ".jsonl": "json", ".csv": "csv"}
 def add_parser(commands: Any) -> None:
     summary = "draft unverified reports for chest radiographs and CT"
     parser = commands.add_parser("report", help=summary, description=summary)
-    parser.add_argument("paths", nargs="*", metavar="PATH", help="an image, a DICOM or NIfTI file, or a folder")
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="an image, a DICOM or NIfTI file, a ZIP or a folder")
     parser.add_argument("--example", action="store_true", help="report on a radiograph that comes with the install")
     parser.add_argument("--lang", type=languages, metavar="en,zh", help="default: all of the model's languages")
     add_model(parser)
@@ -29,7 +29,7 @@ def add_parser(commands: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     from ..inference.outputs.formats import render
     from ..inference.outputs.journal import check_output
-    from ..inference.reporting import Destination, example_path, process_share, report, write_stdout
+    from ..inference.reporting import Destination, example_path, in_language, process_share, report, write_stdout
     from ..inference.studies.discovery import find_studies
     from ..inference.studies.loading import FailedStudy
 
@@ -49,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
 
     studies = list(find_studies(paths))[rank::processes]
     failed = [s for s in studies if isinstance(s, FailedStudy) and not (args.model and s.with_laterals)]
-    refused = [{"input": study.input, "error": study.error} for study in failed]
+    refused = [{"input": study.input, "error": in_language(study.error, args.lang or ())} for study in failed]
     if len(refused) == len(studies) and not args.output and kind != "csv":  # say so now: the model is slow to load
         write_stdout("".join(render(record, kind, ()) for record in refused))
         return 1

@@ -7,6 +7,7 @@ import numpy as np
 from transformers import BaseImageProcessor, BatchFeature
 
 from m3fm.processing.imaging.geometry import ShareBox, as_shares, content_box, square_of
+from m3fm.processing.io.identity import check_one_study
 from m3fm.processing.io.images import read_image
 from m3fm.processing.io.info import ImageInfo
 
@@ -72,12 +73,16 @@ class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
         `images` is one image or a list. An item that is itself a list holds the views of one study; the result
         then has `study_sizes` too, for `generate`. If any image's tags give a size, a place, a view or the sides,
         it has `image_info`, with a row for each image.
+
+        Raises `ImageReadError` for an image that it cannot read, and for a study whose tags name two patients.
         """
         is_batch = isinstance(images, list | tuple) or getattr(images, "ndim", 0) == 4
         items = list(images) if is_batch else [images]
         studies = [item if isinstance(item, list | tuple) else [item] for item in items]
         if not studies or not all(len(study) for study in studies):
             raise ValueError("there is no image to read: the list, or one of its studies, is empty")
+        for study in studies:
+            check_one_study(study)
         prepared = [self.prepare(view) for study in studies for view in study]
         data = {"pixel_values": self.pixel_values(np.stack([view.square for view in prepared]))}
         info = np.array([view.info for view in prepared], np.float32)

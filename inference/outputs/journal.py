@@ -16,15 +16,17 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock, Timeout
 
+from ...processing.io.archives import content_digest
 from ..studies.study import Study
 
-KIND, VERSION = "m3fm report journal", 1
+KIND, VERSION = "m3fm report journal", 2
 
 
 def study_id(study: Study) -> str:
-    """The same for the same files, from any working folder."""
-    paths = [os.path.abspath(path) for path in study.files or [study.input]]  # noqa: PTH100 - links stay apart
-    return hashlib.sha256(json.dumps(paths).encode()).hexdigest()[:32]
+    """Of the files' absolute paths and their content. Take it before the study is loaded, which may narrow them."""
+    paths = study.files or [study.input]
+    files = [(os.path.abspath(path), content_digest(path).hex()) for path in paths]  # noqa: PTH100 - links stay apart
+    return hashlib.sha256(json.dumps(files).encode()).hexdigest()[:32]
 
 
 def _journal_path(output: Path) -> Path:
@@ -55,12 +57,12 @@ def check_output(output: Path, resume: bool) -> None:
 
 
 class Results:
-    """`done` counts the studies that are already written, by `study_id`; `failures` those that are errors."""
+    """`done` counts the studies that are already written, by `study_id`; `failed` holds those that are errors."""
 
     def __init__(self, output: BinaryIO, journal: BinaryIO) -> None:
         self._output, self._journal = output, journal
-        self.done: Counter[str] = Counter()
-        self.failures = 0
+        self.done: Counter[str | None] = Counter()
+        self.failed: set[str] = set()
 
     def write(self, text: str, study: str | None = None, failed: bool = False) -> None:
         data = text.encode()
@@ -83,7 +85,7 @@ class Results:
                 break
             intact = intact and zlib.crc32(data) == checksum
             self.done[study] += 1
-            self.failures += failed
+            self.failed.update([study] if failed else [])
             entries, output_end, journal_end = entries + 1, output_end + length, journal_end + len(line)
         if not intact or self._output.read(1):
             raise ValueError(f"{self._output.name} was changed after it was written, so it cannot be resumed")
@@ -105,6 +107,8 @@ def open_results(output: Path, resume: bool, settings: dict[str, Any], preamble:
         if not output.exists():
             journal.write_text(json.dumps(settings) + "\n", encoding="utf-8")
         earlier = _settings_in(journal) or {}
+        if earlier.get("version") != VERSION:
+            raise ValueError(f"{output} was written by another version of m3fm: name another file")
         if changed := [name for name, value in settings.items() if earlier.get(name) != value]:
             detail = ", ".join(f"{name} {earlier.get(name)!r}" for name in changed)
             raise ValueError(f"{output} was written with other settings ({detail}): name another file")

@@ -1,4 +1,4 @@
-"""Find the studies in files and folders."""
+"""Find the studies in files, folders and ZIP archives."""
 
 import os
 import re
@@ -7,17 +7,33 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ...processing.io.dicom import read_header
-from ...processing.io.limits import EMPTY, IRREGULAR, UNKNOWN_FORMAT, ImageReadError, reading
+from ...processing.io.archives import members
+from ...processing.io.dicom_header import read_header
+from ...processing.io.identity import conflict
+from ...processing.io.limits import ImageReadError, reading, system_cause
+from ...processing.io.other_formats import FOREIGN, ZIP_ARCHIVE
+from ...processing.messages import Message
 from ..outputs.formats import printable
-from .grouping import assemble, study_key
+from .grouping import assemble, split_if_in_doubt, study_key
 from .headers import Header, inspect
 from .loading import failed_study, name_some
 from .study import Study
 
-# A file so named that cannot be read is an error; any other that is not an image is a stray.
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".jp2", ".dcm", ".dicom", ".ima")
-SCAN_SUFFIXES = (*IMAGE_SUFFIXES, ".nii", ".nii.gz")
+UNREADABLE_FOLDER = Message("the folder cannot be read: {0}", "无法读取文件夹：{0}")
+NOT_ON_DISC = Message("it lists files that are not in its folder: {0}", "索引所列的文件不在其文件夹中：{0}")
+NOTHING_FOUND = Message("no image, DICOM scan or NIfTI volume was found here", "未找到图像、DICOM 或 NIfTI 文件")
+OTHER_PATIENT = Message(
+    "Other files have this study's UID but other patient or study details; they are reported apart.",
+    "另有文件与本检查的 UID 相同，但患者或检查信息不同，已分别报告。",
+)
+ANONYMOUS = Message(
+    "Other images have this study's UID, but no tag shows that they are of the same patient; they are reported apart.",
+    "另有图像与本检查的 UID 相同，但没有标签能表明属于同一患者，已分别报告。",
+)
+UNREADABLE_NEARBY = Message(
+    "May be incomplete: its folder holds files that cannot be read: {0}.",
+    "检查可能不完整：同一文件夹中有无法读取的文件：{0}。",
+)
 
 Notify = Callable[[str], None]
 
@@ -29,16 +45,18 @@ def _to_stderr(message: str) -> None:
 def find_studies(paths: Iterable[str | os.PathLike[str]], notify: Notify = _to_stderr) -> Iterator[Study]:
     """The studies in the order of `paths`. Only headers are read here, and no fault is raised: `load` raises it.
 
-    A named file is one study. In a folder or DICOMDIR, DICOM files are grouped by patient and study, and any other
-    image is one study. `notify` is told of skipped files that belong to no study.
+    A named file is one study. In a folder, a ZIP archive or a DICOMDIR, DICOM files are grouped by patient and study,
+    and any other image is one study. `notify` is told of skipped files, which nobody would take for a study.
     """
     for path in (os.fspath(given) for given in paths):
         if os.path.isdir(path):  # noqa: PTH112 - `Path("")` would be the working folder
             yield from _studies_among(path, notify)
         elif _is_dicomdir(path):
             yield from _studies_in_dicomdir(path, notify)
+        elif (header := inspect(path)).error == ZIP_ARCHIVE:
+            yield from _studies_in_archive(path, notify)
         else:
-            yield assemble(path, [inspect(path)], [])
+            yield assemble(path, [header], [])
 
 
 def study_from_files(paths: Sequence[str]) -> Study:
@@ -47,14 +65,9 @@ def study_from_files(paths: Sequence[str]) -> Study:
     if not files:
         raise ValueError("a study needs at least one file")
     headers = [inspect(path) for path in files]
-    tagged = [header for header in headers if header.is_dicom and not header.ancillary]
-    for values, cause in (
-        ({header.patient for header in tagged if header.patient}, "are of more than one patient"),
-        ({header.study for header in tagged if header.study}, "are of more than one study"),
-        ({header.is_ct for header in tagged if not header.error}, "mix CT with radiographs"),
-    ):
-        if len(values) > 1:
-            return failed_study(files[0], files, f"the files {cause}")
+    tagged = [header for header in headers if header.identity.visit and not header.ancillary]
+    if cause := conflict([(header.identity, header.is_ct) for header in tagged]):
+        return failed_study(files[0], files, cause)
     return assemble(files[0], headers, [])
 
 
@@ -70,7 +83,7 @@ def _walk(top: str, faults: list[Study], skip: Callable[[str, str], None]) -> It
     """Files in natural order. A folder is entered once, however many links lead to it."""
 
     def record(error: OSError) -> None:
-        faults.append(failed_study(error.filename, [], f"the folder cannot be read: {error.strerror}"))
+        faults.append(failed_study(error.filename, [], UNREADABLE_FOLDER.format(system_cause(error))))
 
     seen = set()
     above = set(Path(top).resolve().parents)
@@ -103,60 +116,78 @@ def _studies_in_dicomdir(path: str, notify: Notify) -> Iterator[Study]:
     present = [found[name.casefold()] for name in listed if name.casefold() in found]
     yield from _studies_among(path, notify, present)
     if missing:
-        yield failed_study(path, missing, f"it lists files that are not in its folder: {name_some(missing)}")
+        yield failed_study(path, missing, NOT_ON_DISC.format(name_some(missing)))
 
 
-def _stray_kind(header: Header) -> str | None:
-    if header.is_dicom or not header.error or header.path.lower().endswith(SCAN_SUFFIXES):
-        return None
-    return "not an image" if header.error in (UNKNOWN_FORMAT, EMPTY, IRREGULAR) else None
+def _studies_in_archive(path: str, notify: Notify) -> list[Study]:
+    try:
+        with reading(path):
+            names = list(members(path))
+    except ImageReadError as error:
+        return [failed_study(path, [path], error.cause)]
+    hidden = [name for name in names if any(part.startswith(".") for part in name.split("/"))]
+    if hidden:
+        notify(f"m3fm: skipped {len(hidden)} (hidden) in {path}: {name_some(hidden)}")
+    shown = sorted(set(names) - set(hidden), key=_natural)
+    return _studies_among(path, notify, [str(Path(path, name)) for name in shown])
+
+
+def stray_kind(header: Header) -> str | None:
+    """Why a file in a folder is skipped without a record, if it is."""
+    return "not an image" if header.is_stray else None
 
 
 def _studies_among(top: str, notify: Notify, files: Sequence[str] | None = None) -> list[Study]:
     skipped: dict[str, list[str]] = defaultdict(list)
-    faults: list[Study] = []
+    others: list[Study] = []
     groups: dict[object, list[Header]] = defaultdict(list)
-    for path in _walk(top, faults, lambda why, path: skipped[why].append(path)) if files is None else files:
+    for path in _walk(top, others, lambda why, path: skipped[why].append(path)) if files is None else files:
         if Path(path).name.startswith("."):
             skipped["hidden"].append(path)
         elif _is_dicomdir(path):
             skipped["an index; the files themselves are read"].append(path)
-        elif kind := _stray_kind(header := inspect(path)):
+        elif kind := stray_kind(header := inspect(path)):
             skipped[kind].append(path)
+        elif header.error == ZIP_ARCHIVE:
+            others += _studies_in_archive(path, notify)
         else:
             groups[study_key(header)].append(header)
 
+    with_images = {header.study for group in groups.values() for header in group if not header.ancillary} - {""}
     wanted = []
     for group in groups.values():
-        if all(header.ancillary for header in group):
+        if group[0].study in with_images and all(header.ancillary for header in group):
             for header in group:
                 skipped[str(header.ancillary)].append(header.path)
         else:
-            wanted.append(group)
+            wanted += split_if_in_doubt(group)
     for reason, paths in skipped.items():
         notify(f"m3fm: skipped {len(paths)} ({reason}): {name_some(paths)}")
-    studies = _name_and_assemble(top, wanted) + faults
-    return studies or [failed_study(top, [], "no image, DICOM scan or NIfTI volume was found here")]
+    return _name_and_assemble(top, wanted) + others or [failed_study(top, [], NOTHING_FOUND)]
 
 
 def _name_and_assemble(top: str, groups: list[list[Header]]) -> list[Study]:
     """A study of several files goes by its folder if no other such study does, and else by its first file."""
-    folders = [os.path.commonpath([str(Path(h.path).parent) for h in group]) or "." for group in groups]
+    folders = [os.path.commonpath({os.path.dirname(h.path) for h in group}) or "." for group in groups]  # noqa: PTH120
     sharing = Counter(folder for folder, group in zip(folders, groups, strict=True) if len(group) > 1)
-    patients = defaultdict(set)
+    alike = Counter(study_key(group[0]) for group in groups)
+    identities = defaultdict(set)
     orphans = defaultdict(list)  # too damaged to say which study they are of
     for first, *_ in groups:
-        patients[first.study].add(first.patient)
-        if first.error and not first.study:
+        identities[first.study].add(first.identity)
+        if first.error and not first.study and first.error not in FOREIGN:
             orphans[Path(first.path).parent].append(first.path)
 
     studies = []
     for folder, group in zip(folders, groups, strict=True):
-        first, warnings = group[0], []
-        if first.study and len(patients[first.study]) > 1:
-            warnings.append("Other files have this study's UID but other patient details; they are reported apart.")
+        first = group[0]
+        warnings: list[str] = []
+        if first.study and len(identities[first.study]) > 1:
+            warnings.append(OTHER_PATIENT)
+        if alike[study_key(first)] > 1:
+            warnings.append(ANONYMOUS)
         if first.is_dicom and (nearby := orphans.get(Path(first.path).parent)):
-            warnings.append(f"May be incomplete: its folder holds files that cannot be read: {name_some(nearby)}.")
+            warnings.append(UNREADABLE_NEARBY.format(name_some(nearby)))
         by_folder = len(group) > 1 and sharing[folder] == 1
         name = (top if Path(folder) == Path(top) else folder) if by_folder else first.path
         studies.append(assemble(name, group, warnings))

@@ -1,138 +1,158 @@
-"""Turn the files of one patient's study into what gives one report: its radiographs, or one CT series."""
+"""Tell which files are one patient's study, and turn them into what gives one report: radiographs, or a CT series."""
 
-import hashlib
-import statistics
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import cache
 from pathlib import Path
 
-from ...processing.io.limits import MAX_FRAMES, NOT_A_CHEST, NOT_FRONTAL
+from ...processing.io.archives import content_digest
+from ...processing.io.limits import MAX_FRAMES, NOT_A_CHEST, TOO_LARGE
+from ...processing.messages import Message
 from .headers import Header
 from .loading import Part, failed_study, make_study, name_some
+from .series import Series, choose_series, order_slices, split_series
 from .study import Study
 
-WHOLE_CHEST_MM = 150
-GAP = 1.75  # a step this many times the usual one means that slices are missing
+OTHER_VIEWS = Message(
+    "Lateral and other views that are not frontal are not scored, as the model is not validated on them: {0}.",
+    "侧位等非正位片未作评估，模型未在这些体位上验证：{0}。",
+)
+SKIPPED = Message("Skipped {0}: {1}.", "已跳过{0}：{1}。")
+RULED_OUT = Message("Skipped ({0}): {1}.", "已跳过（{0}）：{1}。")
+UNREADABLE = Message("Incomplete: could not read ({0}): {1}.", "检查不完整：无法读取（{0}）：{1}。")
+COPIES = Message("Skipped exact copies of other files: {0}.", "已跳过 {0} 个完全重复的文件。")
+IN_FILE = Message("{0} ({1})", "{0}（{1}）")
 
 
 def study_key(header: Header) -> tuple[object, ...]:
-    """Files share a report only if they agree on the patient, on the study, and on being CT or not."""
+    """Files share a report only if they agree on the patient, on the examination, and on being CT or not."""
     if header.study:
-        return header.patient, header.study, header.is_ct
+        return header.identity, header.study, header.is_ct
     if header.is_ct and header.series:
-        return header.patient, header.series, True
+        return header.identity, header.series, True
     return (header.path,)
 
 
-def _without_copies(headers: Sequence[Header]) -> list[Header]:
-    """Bytes decide, as some anonymisers give different images one UID."""
+def _grouped(headers: Iterable[Header], key: Callable[[Header], Hashable]) -> list[list[Header]]:
+    groups = defaultdict(list)
+    for header in headers:
+        groups[key(header)].append(header)
+    return list(groups.values())
+
+
+def split_if_in_doubt(group: list[Header]) -> list[list[Header]]:
+    """
+    Part the anonymous images of one `study_key` that may be of several people: some anonymisers give all one UID.
+
+    Each frontal radiograph goes alone, and each CT series that no frame of reference ties to the others.
+    """
+    if len(group) == 1 or not group[0].identity.is_anonymous:
+        return [group]
+    copies = {first.path: others for first, *others in _copies(h for h in group if not (h.error or h.not_frontal))}
+    read = [header for header in group if header.path in copies]
+    folders = defaultdict(set)
+    for header in read:
+        folders[header.series, header.heights].add(Path(header.path).parent)
+    is_scanned_twice = any(len(holding) > 1 for holding in folders.values())
+    is_one_series = len(split_series(read)) == 1
+
+    def source(header: Header) -> Hashable:
+        if not header.is_ct:
+            return header.path
+        scan = header.frame_of_reference or ("" if is_one_series else header.series)
+        return scan, Path(header.path).parent if is_scanned_twice else None
+
+    parts = _grouped(read, source)
+    if len(parts) < 2:
+        return [group]
+    for part in parts:
+        part += [copy for header in part for copy in copies[header.path]]
+    parts[0] += [header for header in group if header.ancillary]
+    unplaced = [header for header in group if (header.error or header.not_frontal) and not header.ancillary]
+    return parts + _grouped(unplaced, lambda header: header.series if header.is_ct else header.path)
+
+
+def _copies(headers: Iterable[Header]) -> list[list[Header]]:
+    """The files, grouped by their bytes: some anonymisers give different images one UID."""
+    headers = list(headers)
     counts = Counter(header.instance for header in headers)
-    unique: dict[object, Header] = {}
-    for header in headers:
-        key: object = header.path
-        if counts[header.instance] > 1 and not header.error:
-            with Path(header.path).open("rb") as file:
-                key = hashlib.file_digest(file, "sha256").digest()
-        unique.setdefault(key, header)
-    return list(unique.values())
+
+    def content(header: Header) -> Hashable:
+        may_be_copy = counts[header.instance] > 1 and not header.error
+        return (may_be_copy and content_digest(header.path)) or header.path
+
+    return _grouped(headers, content)
 
 
-def _heights(series: Sequence[Header]) -> list[float]:
-    return sorted(height for header in series for height in header.heights if height is not None)
-
-
-def _extent(series: Sequence[Header]) -> float:
-    heights = _heights(series)
-    return heights[-1] - heights[0] if heights else 0.0
-
-
-def _choose_series(headers: Sequence[Header], warnings: list[str]) -> list[Header]:
-    """Prefer a series that covers the chest, of plain slices, named for the chest, with a lung kernel, and long."""
-    by_series = defaultdict(list)
-    for header in headers:
-        by_series[header.series, header.shape].append(header)
-    candidates = list(by_series.values())
-    if len(candidates) > 1 and all(len(series) == 1 and len(series[0].parts) == 1 for series in candidates):
-        return list(headers)  # key images, or an export that gave each slice a series of its own
-    enough = min(WHOLE_CHEST_MM, 0.8 * max(map(_extent, candidates)))
-
-    def merit(series: list[Header]) -> tuple[bool, bool, bool, bool, int]:
-        first, slices = series[0], sum(len(header.parts) for header in series)
-        return _extent(series) >= enough, not first.is_projection, first.is_chest, first.has_lung_kernel, slices
-
-    chosen = max(candidates, key=merit)
-    if others := [series[0].path for series in candidates if series is not chosen]:
-        warnings.append(
-            f"The study has {len(candidates)} axial CT series. Read the one that holds {chosen[0].path}; "
-            f"left out those that hold {name_some(others)}."
-        )
-    return chosen
-
-
-def _order_slices(series: Sequence[Header], warnings: list[str]) -> list[Part]:
-    """From head to feet."""
-    numbered = sorted(series, key=lambda header: header.number)
-    parts = [part for header in numbered for part in header.parts]
-    known = [height for header in numbered for height in header.heights if height is not None]
-    if len(known) < len(parts):
-        if len(parts) > 1:
-            warnings.append("Some slices state no position, so they are in the order of their numbers.")
-        return parts
-    places = sorted({round(height, 2) for height in known})
-    if repeats := len(parts) - len(places):
-        warnings.append(f"{repeats} of {len(parts)} slices repeat the position of another; all were read.")
-    steps = [upper - lower for lower, upper in pairwise(places)]
-    if steps and max(steps) > GAP * (usual := statistics.median_low(steps)):
-        warnings.append(f"Slices may be missing: most are {usual:.3g} mm apart, but one gap is {max(steps):.3g} mm.")
-    return [part for _, part in sorted(zip(known, parts, strict=True), key=lambda pair: -pair[0])]
-
-
-def _unread(headers: Sequence[Header]) -> list[str]:
+def _unread(headers: Sequence[Header]) -> Iterable[str]:
     """A warning for each reason that files are not read."""
-    skipped = defaultdict(list)
-    for header in headers:
-        if header.error == NOT_FRONTAL:
-            skipped["Lateral views are not scored, as the model is validated on frontal ones only"].append(header.path)
-        elif header.ancillary:
-            skipped[f"Skipped {header.ancillary}"].append(header.path)
-        elif header.error:
-            ruled_out = header.error.startswith(NOT_A_CHEST)
-            skipped[f"{'Skipped' if ruled_out else 'Incomplete: could not read'} ({header.error})"].append(header.path)
-    return [f"{reason}: {name_some(paths)}." for reason, paths in skipped.items()]
+    faulty = [header for header in headers if header.error]
+    for alike in _grouped(faulty, lambda header: header.error == header.not_frontal or header.error):
+        first, names = alike[0], name_some([header.path for header in alike])
+        if first.error == first.not_frontal:
+            yield OTHER_VIEWS.format(names)
+        elif first.ancillary:
+            yield SKIPPED.format(first.ancillary, names)
+        else:
+            yield (RULED_OUT if str(first.error).startswith(NOT_A_CHEST) else UNREADABLE).format(first.error, names)
 
 
 def assemble(name: str, headers: Sequence[Header], warnings: list[str]) -> Study:
     """One study of files that belong together. Each file that is not read is accounted for in its warnings."""
-    frontal = [
-        replace(header, error=header.error or NOT_FRONTAL) if header.is_lateral else header for header in headers
-    ]
+    frontal = [replace(h, error=h.error or h.not_frontal) if h.not_frontal else h for h in headers]
     study = _study_of(name, frontal, [*warnings])
-    if any(header.error == NOT_FRONTAL for header in frontal):
+    if any(header.not_frontal and not header.error for header in headers):
         study.with_laterals = _study_of(name, headers, [*warnings])
     return study
 
 
 def _study_of(name: str, headers: Sequence[Header], warnings: list[str]) -> Study:
-    unique = _without_copies(headers) if len(headers) > 1 else headers
+    unique = [first for first, *_ in _copies(headers)] if len(headers) > 1 else headers
     readable = [header for header in unique if not header.error]
     if not readable:
         fault = next((header for header in unique if not header.ancillary), unique[0])
-        error = str(fault.error) if fault.path == name else f"{fault.error} ({fault.path})"
-        return failed_study(name, [header.path for header in headers], error)
+        error = fault.error if fault.path == name else IN_FILE.format(fault.error, fault.path)
+        return failed_study(name, [header.path for header in headers], error or "")
 
     if copies := len(headers) - len(unique):
-        warnings.append(f"Skipped exact copies of other files: {copies}.")
+        warnings.append(COPIES.format(copies))
     warnings += _unread(unique)
 
     if all(header.is_ct for header in readable):
-        parts = _order_slices(_choose_series(readable, warnings), warnings)
-        is_volume = len(parts) > 1
-    else:
-        parts = [part for header in readable for part in header.parts]
-        is_volume = any(len(header.parts) > 1 and not header.is_dicom for header in readable)
-    files = list(dict.fromkeys([part.path for part in parts] + [h.path for h in unique if h.error == NOT_FRONTAL]))
+        candidates = split_series(readable)
+        if len(candidates) > 1:
+            return _study_of_best(name, candidates, warnings)
+        return _study_of_series(name, candidates[0], warnings)
+    parts = [part for header in readable for part in header.parts]
+    other_views = [header.path for header in unique if header.error and header.error == header.not_frontal]
+    return _study_of_parts(name, parts, any(header.is_stack for header in readable), warnings, other_views)
+
+
+def _study_of_best(name: str, candidates: Sequence[Series], warnings: list[str]) -> Study:
+    """The choice needs pixels, so it waits for the first `load`."""
+
+    @cache
+    def best() -> Study:
+        chosen = _study_of_series(name, choose_series(candidates, warnings), warnings)
+        study.files, study.is_volume = chosen.files, chosen.is_volume
+        return chosen
+
+    files = [header.path for series in candidates for header in series]
+    study = Study(name, files, lambda: best().load(), True, warnings)
+    return study
+
+
+def _study_of_series(name: str, series: Series, warnings: list[str]) -> Study:
+    parts = order_slices(series, warnings)
+    return _study_of_parts(name, parts, len(parts) > 1, warnings)
+
+
+def _study_of_parts(
+    name: str, parts: Sequence[Part], is_volume: bool, warnings: list[str], also_listed: Sequence[str] = ()
+) -> Study:
+    files = list(dict.fromkeys([*(part.path for part in parts), *also_listed]))
     if len(parts) > MAX_FRAMES:
-        return failed_study(name, files, f"too large: over the limit of {MAX_FRAMES:,} images a study ({len(parts)})")
+        unit = Message(f"images a study ({len(parts)})", f"幅图像（每次检查；现为 {len(parts)} 幅）")
+        return failed_study(name, files, TOO_LARGE.format(MAX_FRAMES, unit))
     return make_study(name, files, parts, is_volume, warnings)

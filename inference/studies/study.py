@@ -52,6 +52,7 @@ class View:
 class Study:
     """
     `load` decodes the views one by one, in order. It may add to `warnings`, and raises `ValueError` on a fault.
+    Of several CT series it chooses one, and narrows `files` to that.
 
     It leaves out files that are tagged as lateral. If there are any, `with_laterals` is the study that reads them too.
     """

@@ -3,45 +3,94 @@
 import io
 import struct
 import zlib
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 
 from ..imaging.geometry import Turn
+from ..messages import Message
 from .decompression import decompress
-from .dicom_tags import directions, image_info, is_ct, is_lateral, refusal
+from .dicom_header import Tags, read_header
+from .dicom_tags import age_in_years, directions, height, is_ct, refusal, size_mm, text
 from .dicom_values import to_frame
-from .limits import MAX_INFLATED_BYTES, MAX_PACKED_BYTES, ImageReadError, check_limit, check_shape, optional
+from .dicom_views import is_ap, not_frontal
+from .info import ImageInfo
+from .limits import MAX_PACKED_BYTES, ImageReadError, check_limit, check_shape, optional
 from .scan import Frame, Scan
 
-DEFLATED = b"1.2.840.10008.1.2.1.99"
 PIXEL_KEYWORDS = {0x10: "PixelData", 0x08: "FloatPixelData", 0x09: "DoubleFloatPixelData"}
+PIXEL_VRS = (b"OB", b"OW", b"OF", b"OD", b"UN")
+PIXEL_OPTIONS = {
+    "rows": "Rows",
+    "columns": "Columns",
+    "samples_per_pixel": "SamplesPerPixel",
+    "planar_configuration": "PlanarConfiguration",
+    "photometric_interpretation": "PhotometricInterpretation",
+    "bits_allocated": "BitsAllocated",
+    "bits_stored": "BitsStored",
+    "pixel_representation": "PixelRepresentation",
+}
 JPEG_FRAME_MARKERS = {0xC0, 0xC1, 0xC2, 0xC3, 0xF7}
+ADULT_FROM = 18
+
+FRAME_BYTES = Message("bytes a frame", "字节（每帧）")
+NO_ORIENTATION = Message(
+    "The slices have no orientation tags, so left and right are assumed.", "图像缺少方位标签，左右为推定。"
+)
+NO_IMAGE = Message(
+    "the file is truncated or corrupt: its header describes no image", "文件不完整或已损坏：文件头未描述图像"
+)
+NO_PIXELS = Message("the file is truncated: it has no pixel data", "文件不完整：缺少像素数据")
+FEWER_PIXELS = Message(
+    "the file is truncated: it holds fewer pixels than its header says", "文件不完整：像素少于文件头所述"
+)
+CHANGED = Message("the file was changed while its study was being read", "读取该检查期间文件被改动")
+OTHER_SYNTAX = Message(
+    "its transfer syntax is not supported: export it uncompressed", "不支持其传输语法，请以未压缩格式导出"
+)
+NO_DECODER = Message(
+    "{0} needs a decoder: install python-gdcm, pyjpegls and pylibjpeg-openjpeg",
+    "{0} 需要解码器，请安装 python-gdcm、pyjpegls 和 pylibjpeg-openjpeg",
+)
+OTHER_SIZE = Message(
+    "the file is corrupt: its compressed image is not of the size in its header",
+    "文件已损坏：压缩图像的尺寸与文件头不符",
+)
+NO_END = Message("the file is truncated: its compressed image has no end", "文件不完整：压缩图像缺少结尾")
+UNDECODABLE = Message(
+    "the file is truncated or corrupt: its {0} data cannot be decoded", "文件不完整或已损坏：无法解码其 {0} 数据"
+)
 
 
-def is_dicom(head: bytes) -> bool:
-    """Whether a file starts with DICOM's preamble, or, as old ones do, with one of the first tags of a data set."""
-    return head[128:132] == b"DICM" or (head[:2] in (b"\x02\x00", b"\x08\x00") and head[3:4] == b"\x00")
+class KnownHeader(NamedTuple):
+    """A header that has passed its checks. Parsing it again would take longer than decoding its slice."""
+
+    tags: Tags
+    length: int
+    checksum: int
 
 
-def read_header(file: BinaryIO) -> Any:
-    """The tags before the pixels. The file is left at the pixel data."""
-    head = file.read(2048)
-    if DEFLATED in head:  # pydicom inflates such a file whole, however large it grows
-        file.seek(144 + int.from_bytes(head[140:144], "little"))
-        inflated = zlib.decompressobj(-zlib.MAX_WBITS).decompress(file.read(MAX_PACKED_BYTES), MAX_INFLATED_BYTES + 1)
-        check_limit(len(inflated), MAX_INFLATED_BYTES, "bytes for deflated DICOM")
-    file.seek(0)
-    return optional("pydicom").dcmread(file, stop_before_pixels=True, force=True)
-
-
-def count_frames(header: Any) -> int:
+def count_frames(header: Tags) -> int:
     """The number of frames, once the header is known to describe an image within the limits."""
     if not (header.get("Rows") and header.get("Columns")):
-        raise ImageReadError("the file is truncated or corrupt: its header describes no image")
+        raise ImageReadError(NO_IMAGE)
     frames = int(header.get("NumberOfFrames") or 1)
-    check_shape(header.Rows, header.Columns, frames)
+    check_shape(header.get("Rows"), header.get("Columns"), frames)
     return frames
+
+
+def remember(dataset: Any, tags: Tags, file: BinaryIO) -> KnownHeader | None:
+    """For a plain CT slice, whose tags are small and say all. `file` is as `read_header` left it."""
+    is_plain = not (dataset.buffer or tags.get("PerFrameFunctionalGroupsSequence") or _has_palette(tags))
+    if not (is_ct(tags) and is_plain):
+        return None
+    length = file.tell()
+    file.seek(0)
+    return KnownHeader(tags, length, zlib.crc32(file.read(length)))
+
+
+def _has_palette(header: Tags) -> bool:
+    return text(header, "PhotometricInterpretation") == "PALETTE COLOR"
 
 
 def _coded_shape(stream: bytes) -> tuple[int, int] | None:
@@ -58,58 +107,92 @@ def _coded_shape(stream: bytes) -> tuple[int, int] | None:
 
 
 class DicomScan(Scan):
-    def __init__(self, path: str, file: BinaryIO) -> None:
-        self.path, self.header = path, read_header(file)
-        if cause := refusal(self.header):
-            raise ImageReadError(cause)
-        self.frames, self.is_lateral = count_frames(self.header), is_lateral(self.header)
+    def __init__(self, path: str, file: BinaryIO, known: KnownHeader | None = None) -> None:
+        self.path, self._file = path, file
+        if known:
+            self.header = known.tags
+            if zlib.crc32(file.read(known.length)) != known.checksum:
+                raise ImageReadError(CHANGED)
+        else:
+            self._dataset = read_header(file)
+            self.header = Tags(self._dataset)
+            if inflated := self._dataset.buffer:
+                self._file = io.BytesIO(inflated.read())
+            if cause := refusal(self.header):
+                raise ImageReadError(cause)
+        self.frames, self.not_frontal = count_frames(self.header), not_frontal(self.header)
         if is_ct(self.header) and not directions(self.header):
-            self.caveats = ("The slices have no orientation tags, so left and right are assumed.",)
+            self.caveats = (NO_ORIENTATION,)
 
-        self._file = self.header.buffer or file  # a deflated file is read from memory
-        self._implicit, self._little = self.header.original_encoding
-        element = self._file.read(8 if self._implicit else 12)
+        element = self._file.read(8)
         if len(element) < 8:
-            raise ImageReadError("the file is truncated: it has no pixel data")
-        self._keyword = PIXEL_KEYWORDS[int.from_bytes(element[2:4], "little" if self._little else "big")]
-        self._start = self._file.tell()
+            raise ImageReadError(NO_PIXELS)
+        order: Literal["little", "big"] = "little" if self.header.is_little_endian else "big"
+        self._keyword = PIXEL_KEYWORDS[int.from_bytes(element[2:4], order)]
+        # Some files state one encoding and use the other. No length can pass for a VR: it would be odd.
+        self._start = self._file.tell() + (4 if element[4:6] in PIXEL_VRS else 0)
 
     def _decode(self, index: int) -> Frame:
-        frame = to_frame(self._stored(index), self.header, index)
-        turn, info = Turn.upright(*directions(self.header, index) or ("L", "F")), image_info(self.header, index)
-        if turn.transpose:
-            info = info._replace(width_mm=info.height_mm, height_mm=info.width_mm)
+        header, stored = self.header, self._stored(index)
+        if _has_palette(header):
+            stored = optional("pydicom.pixels").apply_color_lut(stored, self._dataset)
+        frame, leads = to_frame(stored, header, index), directions(header, index)
+        turn = Turn.upright(*leads or ("L", "F"))
+        across, down = size_mm(header, index)
+        level, age = height(header, index) if is_ct(header) else None, age_in_years(header)
+        info = ImageInfo(
+            width_mm=down if turn.transpose else across,
+            height_mm=across if turn.transpose else down,
+            position_mm=None if level is None else -level,
+            ap=is_ap(header),
+            sides=True if leads else None,
+            child=True if age is not None and age < ADULT_FROM else None,
+        )
         return Frame(turn.apply(frame.values), frame.is_hounsfield, info, turn)
 
     def _stored(self, index: int) -> np.ndarray:
         pydicom = optional("pydicom")
         uid = pydicom.uid
-        native = uid.ImplicitVRLittleEndian if self._little else uid.ExplicitVRBigEndian
-        syntax = self.header.file_meta.get("TransferSyntaxUID") or native
+        native = uid.ImplicitVRLittleEndian if self.header.is_little_endian else uid.ExplicitVRBigEndian
+        syntax = self.header.syntax or native
         try:
             decoder = pydicom.pixels.get_decoder(syntax)
         except NotImplementedError:
-            raise ImageReadError("its transfer syntax is not supported: export it uncompressed") from None
+            raise ImageReadError(OTHER_SYNTAX) from None
         if not decoder.is_available:
-            raise ImageReadError(f"{syntax.name} needs a decoder: install python-gdcm, pyjpegls and pylibjpeg-openjpeg")
-        options = pydicom.pixels.as_pixel_options(self.header, pixel_keyword=self._keyword, pixel_vr="OW")
-        options.pop("extended_offsets", None)
+            raise ImageReadError(NO_DECODER.format(syntax.name))
+        options = {name: value for name, key in PIXEL_OPTIONS.items() if (value := self.header.get(key)) is not None}
+        options |= {"number_of_frames": self.frames, "pixel_keyword": self._keyword, "pixel_vr": "OW"}
         rows, columns = options["rows"], options["columns"]
         frame_bytes = rows * columns * options["samples_per_pixel"] * options["bits_allocated"] // 8
-        check_limit(frame_bytes, MAX_PACKED_BYTES, "bytes a frame")
+        check_limit(frame_bytes, MAX_PACKED_BYTES, FRAME_BYTES)
 
+        self._file.seek(0, io.SEEK_END)  # a file from an archive now meets its checksum
         self._file.seek(self._start)
+        if decoder.is_native and (options["bits_allocated"], options["samples_per_pixel"]) == (16, 1):
+            return self._words(index, options)
         if decoder.is_native:
-            source = io.BytesIO(self._file.read()) if self.header.buffer else self._file
-            return decoder.as_array(source, index=index, **options)[0]
+            return decoder.as_array(self._file, index=index, **options)[0]
         stream = pydicom.encaps.get_frame(self._file, index, number_of_frames=self.frames)
-        check_limit(len(stream), MAX_PACKED_BYTES, "bytes a frame")
+        check_limit(len(stream), MAX_PACKED_BYTES, FRAME_BYTES)
         if syntax != uid.RLELossless:
             if _coded_shape(stream) != (rows, columns):
-                raise ImageReadError("the file is corrupt: its compressed image is not of the size in its header")
+                raise ImageReadError(OTHER_SIZE)
             if b"\xff\xd9" not in stream[-64:] and not stream.rstrip(b"\x00").endswith(b"\xff\xd9"):
-                raise ImageReadError("the file is truncated: its compressed image has no end")
+                raise ImageReadError(NO_END)
         pixels = decompress(stream, {**options, "number_of_frames": 1, "transfer_syntax_uid": syntax})
         if pixels is None:
-            raise ImageReadError(f"the file is truncated or corrupt: its {syntax.name} data cannot be decoded")
+            raise ImageReadError(UNDECODABLE.format(syntax.name))
         return pixels
+
+    def _words(self, index: int, options: dict[str, Any]) -> np.ndarray:
+        """A frame of uncompressed 16-bit grey, the usual kind. pydicom would copy it and pass over it twice."""
+        kind = f"{'<' if self.header.is_little_endian else '>'}{'ui'[options['pixel_representation']]}2"
+        pixels = np.empty((options["rows"], options["columns"]), kind)
+        self._file.seek(index * pixels.nbytes, io.SEEK_CUR)
+        if self._file.readinto(pixels.view(np.uint8).ravel()) < pixels.nbytes:  # type: ignore[attr-defined]
+            raise ImageReadError(FEWER_PIXELS)
+        pixels = pixels.astype(kind[1:], copy=False)
+        unused = max(0, 16 - (options.get("bits_stored") or 16))  # old files keep overlays in these bits
+        extremes = np.array([pixels.min() if options["pixel_representation"] else 0, pixels.max()], pixels.dtype)
+        return pixels if np.array_equal(extremes << unused >> unused, extremes) else pixels << unused >> unused

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,32 +11,44 @@ from PIL import Image
 from ..imaging.anatomy import body_box
 from ..imaging.geometry import Box, ShareBox, Turn, as_shares, content_box, within
 from ..imaging.hounsfield import lung_window
-from .dicom import DicomScan, is_dicom
+from ..messages import Message
+from .archives import open_file
+from .dicom import DicomScan, KnownHeader
+from .dicom_header import is_dicom
 from .info import ImageInfo
-from .limits import NOT_FRONTAL, ImageReadError, check_file, reading
+from .limits import ImageReadError, reading
 from .nifti import NiftiScan, nifti_version
+from .other_formats import other_format
 from .raster import RasterScan, array_frame, image_frame
 from .scan import Frame, Scan
 
 __all__ = ["HEAD_BYTES", "ImageReadError", "open_scan", "read_grey", "read_image", "show"]
 
 HEAD_BYTES = 4096
+SEVERAL_FRAMES = Message(
+    "it holds {0} frames, not one image: `m3fm report` and the pipeline read it as one study",
+    "该文件含 {0} 帧，不是单张图像；`m3fm report` 和 pipeline 可将其作为一次检查读取",
+)
+NOT_AN_IMAGE = Message(
+    "an image is a path, a PIL image, an array or a tensor, not {0}", "图像应为路径、PIL 图像、数组或张量，而不是 {0}"
+)
 
 
 @contextmanager
-def open_scan(path: str) -> Iterator[Scan]:
+def open_scan(path: str, known: KnownHeader | None = None) -> Iterator[Scan]:
     """Open a file by what it holds, whatever its name, and check its header against the limits. Nothing is decoded."""
     with ExitStack() as resources:
         with reading(path):
-            check_file(path)
-            file = resources.enter_context(Path(path).open("rb"))
+            file = resources.enter_context(open_file(path))
             head = file.read(HEAD_BYTES)
             file.seek(0)
             scan: Scan
             if is_dicom(head):
-                scan = DicomScan(path, file)
+                scan = DicomScan(path, file, known)
             elif nifti_version(head):
-                scan = NiftiScan(path, file, head, resources)
+                scan = NiftiScan(path, file, head)
+            elif cause := other_format(head):
+                raise ImageReadError(cause)
             else:
                 scan = RasterScan(path, file)
         yield scan
@@ -90,22 +101,21 @@ def read_image(source: Any, laterals: bool = False) -> GreyImage:
     Args:
         source: the path of a plain image, a DICOM file or a NIfTI slice; a PIL image; or an array or tensor shaped
             HW, HWC or CHW. Addresses are never fetched.
-        laterals: whether a DICOM file that is tagged as a lateral view is read too.
+        laterals: whether a DICOM file that is tagged as a lateral, or any other view but a frontal one, is read too.
 
     Raises:
         ImageReadError: it is missing, corrupt or past a limit, has several frames, or its tags rule it out.
     """
     if isinstance(source, str | os.PathLike):
         with open_scan(os.fsdecode(source)) as scan:
-            if scan.is_lateral and not laterals:
-                raise ImageReadError(NOT_FRONTAL, scan.path)
+            if scan.not_frontal and not laterals:
+                raise ImageReadError(scan.not_frontal, scan.path)
             if scan.frames > 1:
-                advice = "`m3fm report` and `m3fm.inference.studies.discovery.find_studies` read it as one study"
-                raise ImageReadError(f"it holds {scan.frames} frames, not one image: {advice}", scan.path)
+                raise ImageReadError(SEVERAL_FRAMES.format(scan.frames), scan.path)
             return show(scan.read(0))
     if isinstance(source, Image.Image):
         with reading(getattr(source, "filename", None)):
             return show(image_frame(source))
     if not hasattr(source, "__array__"):
-        raise ImageReadError(f"an image is a path, a PIL image, an array or a tensor, not {type(source).__name__}")
+        raise ImageReadError(NOT_AN_IMAGE.format(type(source).__name__))
     return show(array_frame(source))

@@ -1,15 +1,15 @@
 """What a file may hold, and the one error that reading raises."""
 
+import errno
 import logging
-import os
-import stat
 import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib import import_module
-from pathlib import Path
 from typing import Any
+
+from ..messages import Message
 
 MAX_PIXELS = 50_000_000
 MAX_FRAMES = 5_000
@@ -17,20 +17,38 @@ MAX_PAGES = 1_000  # of a TIFF file, which has to be walked to be counted
 MAX_FILE_BYTES = 4 * 2**30
 MAX_PACKED_BYTES = 2**28  # of what has to be in memory whole: a plain image's file, or a compressed frame
 MAX_INFLATED_BYTES = 2**26  # of a deflated DICOM file, which has to be inflated to be measured
+MAX_MEMBERS, MAX_ARCHIVE_BYTES = 100_000, 32 * 2**30  # of a ZIP archive, unpacked
+MAX_GROWTH, ALWAYS_UNPACKED_BYTES = 200, 2**24  # past the second, unpacking may multiply a size by the first
 
+BYTES = Message("bytes", "字节")
 # Also in m3fm.errors: transformers copies a class's code when it saves, and fails on an import from another folder.
-NOT_A_CHEST = "not a chest radiograph or chest CT"
-NOT_FRONTAL = f"{NOT_A_CHEST} that the model reads: a lateral view, and it is validated on frontal ones only"
-UNKNOWN_FORMAT = "not an image, DICOM or NIfTI file, or its header is corrupt"
-EMPTY, IRREGULAR = "the file is empty", "not a regular file"
+NOT_A_CHEST = Message("not a chest radiograph or chest CT", "不是胸部X线片或胸部CT")
+UNKNOWN_FORMAT = Message(
+    "not an image, DICOM or NIfTI file, or its header is corrupt", "不是图像、DICOM 或 NIfTI 文件，或文件头已损坏"
+)
+EMPTY, IRREGULAR = Message("the file is empty", "文件为空"), Message("not a regular file", "不是普通文件")
+TOO_LARGE = Message("too large: over the limit of {0:,} {1}", "过大：超过 {0:,} {1}的上限")
+CORRUPT = Message("the file is truncated or corrupt ({0})", "文件不完整或已损坏（{0}）")
+NEEDS_PACKAGE = Message("reading this format needs the package {0}: install it", "读取此格式需要安装 {0}")
+WITH_CAUSE = Message("{0}: {1}", "{0}：{1}")
+SYSTEM_CAUSES = {errno.ENOENT: "文件或文件夹不存在", errno.EACCES: "没有读取权限"}
 
 
 class ImageReadError(ValueError):
-    """An image cannot be read. `cause` is the message without the file's name."""
+    """An image cannot be read. `message_of` gives its text in both languages; `cause` is that without the name."""
 
     def __init__(self, cause: str, name: str | None = None) -> None:
-        super().__init__(f"{name}: {cause}" if name else cause)
+        super().__init__(WITH_CAUSE.format(name, cause) if name else cause)
         self.cause = cause
+
+
+def not_a_chest(cause: Message) -> Message:
+    return WITH_CAUSE.format(NOT_A_CHEST, cause)
+
+
+def system_cause(error: OSError) -> Message:
+    english = str(error.strerror).lower()
+    return Message(english, SYSTEM_CAUSES.get(error.errno or 0, f"无法读取（{english}）"))
 
 
 def optional(module: str) -> Any:
@@ -38,27 +56,16 @@ def optional(module: str) -> Any:
     return import_module(module)
 
 
-def check_limit(amount: int, limit: int, unit: str) -> None:
+def check_limit(amount: int, limit: int, unit: Message) -> None:
     if amount > limit:
-        raise ImageReadError(f"too large: over the limit of {limit:,} {unit}")
+        raise ImageReadError(TOO_LARGE.format(limit, unit))
 
 
 def check_shape(rows: int, columns: int, frames: int = 1) -> None:
     if min(rows, columns, frames) < 1:
-        raise ImageReadError("the image has no pixels")
-    check_limit(rows * columns, MAX_PIXELS, f"pixels ({columns} x {rows})")
-    check_limit(frames, MAX_FRAMES, f"frames ({frames})")
-
-
-def check_file(path: str) -> None:
-    if "://" in path and not os.path.lexists(path):
-        raise ImageReadError("addresses are not fetched: download the file first")
-    status = Path(path).stat()
-    if not stat.S_ISREG(status.st_mode):
-        raise ImageReadError(IRREGULAR)
-    if not status.st_size:
-        raise ImageReadError(EMPTY)
-    check_limit(status.st_size, MAX_FILE_BYTES, "bytes")
+        raise ImageReadError(Message("the image has no pixels", "图像没有像素"))
+    check_limit(rows * columns, MAX_PIXELS, Message(f"pixels ({columns} x {rows})", f"像素（现为 {columns} x {rows}）"))
+    check_limit(frames, MAX_FRAMES, Message(f"frames ({frames})", f"帧（现为 {frames} 帧）"))
 
 
 class _Silence:
@@ -98,8 +105,8 @@ def reading(name: str | None) -> Iterator[None]:
     except ImageReadError as error:
         raise ImageReadError(error.cause, name) from None
     except ModuleNotFoundError as error:
-        raise ImageReadError(f"reading this format needs the package {error.name}: install it", name) from None
+        raise ImageReadError(NEEDS_PACKAGE.format(error.name), name) from None
     except Exception as error:
-        refusal = error.strerror if isinstance(error, OSError) else None
-        cause = refusal.lower() if refusal else f"the file is truncated or corrupt ({type(error).__name__})"
-        raise ImageReadError(cause, name) from None
+        if isinstance(error, OSError) and error.strerror:
+            raise ImageReadError(system_cause(error), name) from None
+        raise ImageReadError(CORRUPT.format(type(error).__name__), name) from None

@@ -1,31 +1,37 @@
 """NIfTI volumes, read as axial slices whatever the order of their axes."""
 
-import gzip
 import math
-import tempfile
-import zlib
-from contextlib import ExitStack, suppress
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from ..imaging.anatomy import spine_down
 from ..imaging.geometry import Turn
-from ..imaging.hounsfield import looks_like_hounsfield
+from ..imaging.hounsfield import hidden_offset, looks_like_hounsfield
+from ..imaging.levels import rescaled
+from ..messages import Message
 from .info import ImageInfo
-from .limits import MAX_FILE_BYTES, NOT_A_CHEST, ImageReadError, check_limit, check_shape, optional
+from .limits import BYTES, MAX_FILE_BYTES, ImageReadError, check_limit, check_shape, not_a_chest, optional
 from .scan import Frame, Scan
 
-GZIP = b"\x1f\x8b"
 SLAB_VOXELS = 2**23  # slices that lie across the file's order are read this many voxels at a time
 LETTERS = (("R", "L"), ("A", "P"), ("H", "F"))  # where NIfTI's axes lead, forwards and backwards
 MM_IN_UNIT = {1: 1000.0, 3: 0.001}  # by NIfTI's codes for metres and micrometres
 
+NO_ORIENTATION = Message(
+    "The volume states no real orientation, so left and right are unknown.",
+    "该体数据没有真实的方位信息，无法确定左右。",
+)
+NOT_ONE_VOLUME = Message(
+    "only a single volume of real numbers is read, not a time series or colour",
+    "只读取单个实数体数据，不读取时间序列或彩色数据",
+)
+FEWER_VOXELS = Message(
+    "the file is truncated: it holds fewer voxels than its header says", "文件不完整：体素少于文件头所述"
+)
+
 
 def nifti_version(head: bytes) -> int | None:
-    if head.startswith(GZIP):
-        with suppress(zlib.error):
-            head = zlib.decompressobj(wbits=31).decompress(head, 352)
     return 1 if head[344:348] == b"n+1\0" else 2 if head[4:8] == b"n+2\0" else None
 
 
@@ -53,19 +59,18 @@ def _geometry(header: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, bool | N
 class NiftiScan(Scan):
     """Frame `i` is the slice with index `i` along the head-to-feet axis; `from_head` says which end that starts at."""
 
-    def __init__(self, path: str, file: BinaryIO, head: bytes, resources: ExitStack) -> None:
+    def __init__(self, path: str, file: BinaryIO, head: bytes) -> None:
         nibabel = optional("nibabel")
-        self.path, self._resources = path, resources
-        self._file: Any = gzip.GzipFile(fileobj=file) if head.startswith(GZIP) else file
+        self.path, self._file = path, file
         kind = nibabel.Nifti1Header if nifti_version(head) == 1 else nibabel.Nifti2Header
         self._header = header = kind(self._file.read(kind.sizeof_hdr), check=False)
         shape = (*header.get_data_shape(), 1, 1)
         if math.prod(shape[3:]) > 1 or header.get_data_dtype().kind not in "iuf":
-            raise ImageReadError("only a single volume of real numbers is read, not a time series or colour")
+            raise ImageReadError(NOT_ONE_VOLUME)
         self._shape = shape[:3]
         self._affine, self._sides, self._has_scale = _geometry(header, self._shape)
         if self._sides is False:
-            self.caveats = ("The volume states no real orientation, so left and right are unknown.",)
+            self.caveats = (NO_ORIENTATION,)
         axes = nibabel.io_orientation(self._affine)
         letters = [LETTERS[int(axis)][int(sign < 0)] for axis, sign in axes]
         self._axis = self._shape.index(1) if 1 in self._shape else int(axes[:, 0].argmax())
@@ -76,29 +81,31 @@ class NiftiScan(Scan):
         columns, rows = (length for axis, length in enumerate(self._shape) if axis != self._axis)
         check_shape(rows, columns, self.frames)
         self._bytes = header.get_data_offset() + math.prod(self._shape) * header.get_data_dtype().itemsize
-        check_limit(self._bytes, MAX_FILE_BYTES, "bytes")
+        check_limit(self._bytes, MAX_FILE_BYTES, BYTES)
         self._per_slab = 1 if self._axis == 2 else max(1, SLAB_VOXELS // (rows * columns))
         self._voxels: Any = None
         self._slab: tuple[int, np.ndarray] | None = None
-        self._is_hounsfield: bool | None = None
+        self._is_hounsfield, self._offset = False, 0
 
-    def _open_voxels(self) -> Any:
-        file = self._file
-        if isinstance(file, gzip.GzipFile):  # it cannot be read backwards, and may not fit in memory
-            file = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-            self._file.seek(0)
-            while file.tell() <= self._bytes and (chunk := self._file.read(2**20)):
-                file.write(chunk)
-        if file.seek(0, 2) < self._bytes:
-            raise ImageReadError("the file is truncated: it holds fewer voxels than its header says")
-        return optional("nibabel.arrayproxy").ArrayProxy(file, self._header, mmap=False).reshape(self._shape)
+    def _open_voxels(self) -> None:
+        """Also learns from a few slices whether the numbers are Hounsfield units, and which way up they lie."""
+        self._file.seek(self._bytes - 1)
+        if not self._file.read(2):  # one byte past the end, so that a gzipped file meets its checksum
+            raise ImageReadError(FEWER_VOXELS)
+        proxy = optional("nibabel.arrayproxy").ArrayProxy(self._file, self._header, mmap=False)
+        self._voxels = proxy.reshape(self._shape)
+        probes = [self._slice(self.frames * quarter // 4) for quarter in (1, 2, 3)]
+        self._offset = max(hidden_offset(probe, is_scan=self.frames > 1) for probe in probes)
+        self._is_hounsfield = bool(self._offset) or any(map(looks_like_hounsfield, probes))
+        if self._is_hounsfield and self._sides is False:
+            self._turn = spine_down([self._turn.undo(probe) - float(self._offset) for probe in probes]) or self._turn
 
     def _slice(self, index: int) -> np.ndarray:
         start = index - index % self._per_slab
         if self._slab is None or self._slab[0] != start:
             where = (*[slice(None)] * self._axis, slice(start, start + self._per_slab))
-            self._slab = start, np.moveaxis(self._voxels[where], self._axis, 0).astype(np.float32)
-        return self._turn.apply(self._slab[1][index - start].T)
+            self._slab = start, np.moveaxis(self._voxels[where], self._axis, 0)
+        return self._turn.apply(rescaled(self._slab[1][index - start].T, 1, -self._offset))
 
     def _info(self, index: int) -> ImageInfo:
         if not self._has_scale:
@@ -111,12 +118,7 @@ class NiftiScan(Scan):
 
     def _decode(self, index: int) -> Frame:
         if self._voxels is None:
-            self._voxels = self._open_voxels()
-        if self._is_hounsfield is None:
-            probes = [self._slice(self.frames * quarter // 4) for quarter in (1, 2, 3)]
-            self._is_hounsfield = any(map(looks_like_hounsfield, probes))
-            if self._is_hounsfield and self._sides is False:
-                self._turn = spine_down([self._turn.undo(probe) for probe in probes]) or self._turn
+            self._open_voxels()
         if self._through in "LR" or (self._is_hounsfield and self._through in "AP"):
-            raise ImageReadError(f"{NOT_A_CHEST}: a single sagittal or coronal slice")
+            raise ImageReadError(not_a_chest(Message("a single sagittal or coronal slice", "单层矢状位或冠状位图像")))
         return Frame(self._slice(index), self._is_hounsfield, self._info(index))

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..imaging.geometry import Turn
+from ..messages import Message
 from .info import ImageInfo
 from .limits import ImageReadError, reading
 
@@ -24,12 +25,16 @@ class Frame(NamedTuple):
 
 
 class Scan(ABC):
-    """An open file whose header is within the limits. `caveats` are what a reader of its report should know."""
+    """
+    An open file whose header is within the limits.
+
+    `caveats` are what a reader of its report should know. `not_frontal` says which other view its tags name, if any.
+    """
 
     path: str
     frames: int
-    caveats: tuple[str, ...] = ()
-    is_lateral: bool = False
+    caveats: tuple[Message, ...] = ()
+    not_frontal: Message | None = None
 
     def read(self, index: int) -> Frame:
         with reading(self.path):
@@ -43,4 +48,4 @@ class Scan(ABC):
 
 def check_finite(values: np.ndarray) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise ImageReadError("the image holds NaN or infinite values")
+        raise ImageReadError(Message("the image holds NaN or infinite values", "图像含有 NaN 或无穷大的数值"))

@@ -15,6 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from m3fm.checkpoint import write_files
 from m3fm.cli import main, report
 from m3fm.inference.outputs.formats import FORMULA_STARTS, preamble, render
 
@@ -162,6 +163,38 @@ def test_resume_adds_new_studies_only(run):
     assert inputs == ["1", "2", "3", "4", "0"]
 
 
+def test_resume_knows_a_study_by_its_content(run, capsys):
+    assert run("in", "-o", "out.jsonl") == 1
+    for name in ("in/1.png", "in/3.png"):
+        Image.fromarray(GREY // 8).save(name)
+    assert run("in", "-o", "out.jsonl", "--resume") == 0
+    found = records(Path("out.jsonl").read_text(encoding="utf-8"))
+    assert [record["input"] for record in found[4:]] == ["in/1.png", "in/3.png"]
+    assert found[4]["reports"] == found[5]["reports"] != found[0]["reports"]
+    assert "2 earlier records" in capsys.readouterr().err
+
+
+def test_resume_notices_new_weights_under_a_hub_name(run, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", "cache")
+    words, repository = ("in", "-o", "out.jsonl", "--model", "org/m3fm", "--resume"), Path("cache/models--org--m3fm")
+
+    def download(commit, weights):
+        files = {"refs/main": commit, f"snapshots/{commit}/config.json": "{}"}
+        write_files(repository, files | {f"snapshots/{commit}/model.safetensors": weights})
+
+    for commit in ("a" * 40, "b" * 40):  # the second changed only the card
+        download(commit, "first")
+        run(*words)
+    download("c" * 40, "again")
+    with pytest.raises(ValueError, match="weights"):
+        run(*words)
+
+
+def test_an_early_refusal_is_in_chinese_when_only_that_is_asked_for(run, capsys):
+    assert run("gone.png", "--json", "--lang", "zh") == 1
+    assert records(capsys.readouterr().out)[0]["error"] == "文件或文件夹不存在"
+
+
 def test_resume_refuses_to_mix_runs(run):
     Path("model").mkdir()
     Path("model/model.safetensors").write_bytes(b"first")
@@ -199,10 +232,10 @@ def test_only_the_structured_report_identifies_the_patient(run, capsys):
     assert series["structured_report"] == str(path)
     assert (document.VerificationFlag, document.PreliminaryFlag) == ("UNVERIFIED", "PRELIMINARY")
     assert (document.StudyInstanceUID, document.PatientID, document.PatientName) == ("1.2.3", "ID-7781", "体模^甲")
-    assert set(series["reports"].values()) < {entry.get("TextValue") for entry in document.ContentSequence}
+    assert set(series["reports"].values()) < {tag.value for tag in document.iterall() if tag.keyword == "TextValue"}
     (evidence,) = document.CurrentRequestedProcedureEvidenceSequence[0].ReferencedSeriesSequence
     assert len(evidence.ReferencedSOPSequence) == 2
-    assert document.ContentSequence[-1].ConceptNameCodeSequence[0].CodeMeaning == "Of Interest"
+    assert document.ContentSequence[-1].ConceptNameCodeSequence[0].CodeMeaning == "Key Images"
 
 
 def test_a_misspelt_model_is_named(tmp_path, capsys):

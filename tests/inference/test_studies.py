@@ -106,6 +106,23 @@ def test_a_series_without_lung_is_an_error(tmp_path):
         names(*studies_in(tmp_path))
 
 
+@pytest.mark.parametrize(
+    ("chest", "other"),
+    [
+        ({"SeriesDescription": "5.0 B31f"}, {"SeriesDescription": "Thorax lung", "ConvolutionKernel": "B70f"}),
+        ({"ImageType": ["DERIVED", "SECONDARY"]}, {"BodyPartExamined": "CHEST"}),
+        ({"SeriesDescription": "MIP"}, {}),
+    ],
+)
+@pytest.mark.parametrize("lungs", [0, 0.3])
+def test_the_series_with_the_lungs_beats_a_longer_one_whatever_their_names(chest, other, lungs, tmp_path):
+    save_series(tmp_path / "a", [ct_phantom(lungs=lungs)] * 3 + SLICES[-1:] * 37, SeriesInstanceUID="1.9", **other)
+    paths = save_series(tmp_path / "b", SLICES, **chest)
+    (study,) = studies_in(tmp_path)
+    assert assert_is_the_phantom(study) == assert_is_the_phantom(study) == [str(paths[i]) for i in WITH_LUNG]
+    assert study.files == list(map(str, paths)) and sum("2 axial CT series" in text for text in study.warnings) == 1
+
+
 def test_an_export_with_everything_in_it(tmp_path, capsys):
     lung = save_series(tmp_path / "lung", SLICES, ConvolutionKernel="B70f")
     save_series(tmp_path / "soft", SLICES * 2, step=2.5, SeriesInstanceUID="1.2.3.2")

@@ -20,14 +20,14 @@ from containers import (
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 from pydicom import uid
-from scipy import ndimage
 
 from m3fm.inference.reporting import example_path
-from m3fm.processing.imaging.anatomy import lung_share
-from m3fm.processing.imaging.geometry import to_square
+from m3fm.processing.imaging.anatomy import lung_shares
+from m3fm.processing.imaging.geometry import resized, to_square
 from m3fm.processing.imaging.hounsfield import looks_like_hounsfield, lung_window
-from m3fm.processing.imaging.masks import connected
+from m3fm.processing.imaging.levels import percentiles, rescaled, through_curve
 from m3fm.processing.io import decompression, images
 from m3fm.processing.io.images import ImageReadError, open_scan, read_grey
 from m3fm.serialization.export import flattened_files
@@ -125,13 +125,30 @@ def test_only_ct_looks_like_hounsfield_units():
 
 
 def test_lung_is_told_from_trachea_and_table():
-    assert lung_share(ct_phantom(lungs=0)) == 0
-    assert 0.005 < lung_share(ct_phantom(lungs=0.35)) < 0.08 < lung_share(ct_phantom())
+    assert lung_shares(ct_phantom(lungs=0)).of_body == 0
+    assert 0.005 < lung_shares(ct_phantom(lungs=0.35)).of_body < 0.08 < lung_shares(ct_phantom()).of_body
 
 
-@given(arrays(bool, (9, 13)), arrays(bool, (9, 13)))
-def test_connected_agrees_with_scipy(seeds, mask):
-    assert np.array_equal(connected(seeds, mask), ndimage.binary_propagation(seeds & mask, mask=mask))
+@given(arrays("u2", st.tuples(st.integers(1, 90), st.integers(1, 90))), st.sampled_from([2, 4, 7]))
+def test_the_quick_arithmetic_agrees_with_pillow_and_numpy(values, size):
+    image = Image.fromarray(values.astype(np.float32))
+    for method, gap in ((Image.Resampling.BICUBIC, 3.0), (Image.Resampling.BOX, None)):
+        expected = np.asarray(image.resize((size, size), method, reducing_gap=gap))
+        assert resized(values, size, method) == pytest.approx(expected, abs=0.05)
+    assert percentiles(values, (0, 0.5, 95, 100)) == pytest.approx(np.percentile(values, (0, 0.5, 95, 100)))
+    for intercept in (-1024, -32768, -40000, 0.5):
+        assert np.array_equal(rescaled(values, 1, intercept), values.astype(float) + intercept)
+    assert np.array_equal(lung_window(values.view("i2")), lung_window(values.view("i2").astype(float)))
+
+
+@given(st.sampled_from(["u2", "i2"]), st.integers(0, 30_000), st.integers(100, 60_000), st.sampled_from([1, -1, 1.5]))
+def test_a_curve_gives_the_same_picture_with_or_without_a_table(dtype, start, width, power):
+    values = np.random.default_rng(0).permutation(2**16).astype(dtype).reshape(256, 256)
+    levels = np.arange(int(values.min()), int(values.max()) + 1)
+    curve = np.sign(power) * np.clip(np.arange(2**16) - start, 0.5, width) ** abs(power)
+    expected = curve[values.astype(int) - levels[0]]
+    grey = through_curve(values, levels, curve)
+    assert np.abs(grey / grey.max() - (expected - curve.min()) / np.ptp(curve)).max() < 0.001
 
 
 def test_windows_apply_unless_they_hide_the_image(tmp_path):
@@ -242,9 +259,9 @@ def test_threads_read_alike_and_leave_the_warning_filters_as_they_were(container
     assert warnings.filters == filters
 
 
-def test_png_needs_only_numpy_and_pillow(containers):
+def test_png_needs_no_dicom_library(containers):
     script = (
-        "import sys; sys.modules.update(dict.fromkeys(['pydicom', 'nibabel', 'scipy', 'torch']))\n"
+        "import sys; sys.modules.update(dict.fromkeys(['pydicom', 'nibabel', 'torch']))\n"
         "from m3fm.processing.io.images import read_grey\n"
         "print(read_grey(sys.argv[1]).ndim); read_grey(sys.argv[2])"
     )
