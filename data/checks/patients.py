@@ -7,7 +7,7 @@ from pathlib import Path
 
 from datasets import Dataset
 
-from ...processing.io.dicom import is_dicom, read_header
+from ...processing.io.dicom_header import is_dicom, read_header
 from ...processing.io.dicom_tags import text
 from ...processing.io.images import HEAD_BYTES
 from ...processing.io.limits import ImageReadError, reading
