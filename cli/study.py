@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from .options import add_encoding
+from .options import add_columns, add_encoding
 
 
 def add_parser(commands: Any) -> None:
@@ -21,6 +21,7 @@ def add_parser(commands: Any) -> None:
     add("--output", metavar="DIR", type=Path, required=True, help="a new folder")
     add("--lang", default="en", help="the language of the reports (default: en)")
     add("--split", help="train, val, test or all (default: test, if there are splits)")
+    add_columns(export)
     add("--readers", type=int, default=3, help="default: 3")
     add("--studies", type=int, default=100, help="how many to sample (default: 100)")
     add("--with-references", action="store_true", help="hide the reference reports among the systems'")
@@ -42,7 +43,9 @@ def run_export(args: argparse.Namespace) -> int:
     from ..evaluation.reader_study.sheets import KEY_FILE, READER_FOLDER, export_study
     from ..evaluation.references import read_references
 
-    references = read_references(args.data, args.split, needs_images=True, encoding=args.encoding, needs_truth=False)
+    references = read_references(
+        args.data, args.split, needs_images=True, encoding=args.encoding, needs_truth=False, columns=dict(args.columns)
+    )
     systems: dict[str, Any] = {"references": references.cases} if args.with_references else {}
     notes = list(references.notes)
     for path in args.systems:

@@ -103,7 +103,8 @@ def entry_for(label: str) -> tuple[str, Entry]:
     """
     if not label_key(label):
         raise ValueError("a label needs a letter or a digit")
-    shown = " ".join(label.replace("_", " ").split())
+    words = unicodedata.normalize("NFC", label).replace("_", " ").split()
+    shown = "".join(filter(str.isprintable, " ".join(words)))
     return label_key(label), DEFAULTS | {"names": {script_language(shown): [shown]}, "implies": [], "sided": True}
 
 

@@ -69,6 +69,7 @@ IDIOMS = (
     ("skip", r"shadows?(?= (?:\w+ ){0,9}(?:prominent|dominant))"),
     ("bones", r"(?:vertebral(?: body)?|[tl]\d\d?) collapse|collapsed?(?: of)?(?: \w+){0,3} vertebra\w*"),
     ("at:effusion", r"(?:thoracic|chest|pleural) cavit(?:y|ies)"),
+    ("at:vessels", r"(?:pulmonary )?vascular (?:engorgement|prominence)(?=<IS> (?:within|normal))"),
     # Several things at once
     ("maybe cardiomegaly", r"<HEART><IS> (?:may be|possibly)<DEGREE> enlarged"),
     ("maybe increased_markings", r"<MARKINGS><LUNGS><IS> (?:may be|possibly)<DEGREE> increased"),

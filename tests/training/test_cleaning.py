@@ -78,3 +78,9 @@ def test_most_real_reports_survive(data, lang):
     kept = [restrict(standardise(row["report"], lang), lang, WRITABLE) for row in rows]
     assert sum(map(bool, kept)) > len(rows) * 2 / 3
     assert not any(word in text for text in kept for word in ("lymph", "bronch", "shadow", "淋巴", "纵隔", "胸模"))
+
+
+def test_a_report_in_two_sections_loses_only_its_headings():
+    allowed = ("opacity", "effusion", "cardiomegaly")
+    report = standardise("FINDINGS: The lungs are clear\nIMPRESSION: Cardiomegaly.", "en")
+    assert restrict(report, "en", allowed) == "The lungs are clear. The heart is enlarged."

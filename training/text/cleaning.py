@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator
 from functools import cache
 
-from ...processing.lexicon import LESIONS, QUALIFIERS, State, mentions_history, read_findings
+from ...processing.lexicon import LESIONS, QUALIFIERS, State, mentions_history, read_findings, sections
 from ...processing.lexicon.context import check_language
 from .cleaning_grammar import Frame, grammar, tidy_sentences
 from .corpus_phrases import read_wording
@@ -47,7 +47,8 @@ def restrict(text: str, lang: str, allowed: Collection[str]) -> str:
     allowed = frozenset(allowed) - (set() if sides <= set(allowed) else sides)  # one side alone would hide the other
     kept = [
         statement
-        for sentence in _SENTENCE_END.split(text.lower())
+        for section in sections(text.lower())
+        for sentence in _SENTENCE_END.split(section)
         if len(sentence) <= _LONGEST_SENTENCE and not mentions_history(sentence, lang)
         for statement in _statements(sentence.strip(), lang, allowed)
     ]
