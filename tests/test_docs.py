@@ -26,7 +26,7 @@ from m3fm.training.recipe import read_recipe
 ROOT = Path(__file__).parents[1]
 PAGES = sorted(path.relative_to(ROOT).as_posix() for path in [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 BLOCK = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.DOTALL | re.MULTILINE)
-PLACEHOLDERS = {"RECIPE": "default", "LAYOUT": "nih"}  # the others are valid as they stand
+PLACEHOLDERS = {"RECIPE": "default", "SET": "nih"}  # the others are valid as they stand
 
 
 def text(page):
@@ -96,7 +96,15 @@ def test_python_examples_run(page, drafter, chest, folder, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "name", ["modeling_m3fm", "configuration_m3fm", "processing.lexicon", "evaluation.metrics.evaluate_metrics"]
+    "name",
+    [
+        "modeling_m3fm",
+        "configuration_m3fm",
+        "processing.lexicon",
+        "processing.catalogue",
+        "processing.script",
+        "evaluation.metrics.evaluate_metrics",
+    ],
 )
 def test_docstring_examples_run(name, chest, folder):
     save_dicom(folder / "chest.dcm", chest)
@@ -130,7 +138,7 @@ def test_the_commands_on_data(folder, monkeypatch, capsys):
         noise = np.random.default_rng(number).integers(0, 256, (64, 64), np.uint8)
         Image.fromarray(noise).save(images / f"CHNCXR_{number:04}_{number % 2}.png")
     for words in m3fm_commands("docs/data.md"):
-        if "LAYOUT" not in words:
+        if "SET" not in words:
             run(words)
     assert re.search(r"^8 rows .*: no faults$", capsys.readouterr().out, re.MULTILINE)
 

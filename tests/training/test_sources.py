@@ -1,14 +1,17 @@
 import io
 import json
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from containers import save_dicom
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
+from m3fm.cli import main
 from m3fm.data.manifest import cells
-from m3fm.training import sources
+from m3fm.training import runner, sources
 from m3fm.training.recipe import read_recipe
 
 SPLITS = {0: "train", 1: "val", 2: "test"}  # of the patients that have one
@@ -47,3 +50,16 @@ def test_a_run_on_embedded_images_knows_its_data_again(tmp_path):
         return sources.fingerprint(load(tmp_path / "rows.parquet"))
 
     assert fingerprint(0) == fingerprint(0) != fingerprint(1)
+
+
+def test_train_takes_the_users_columns_and_keeps_a_dicom_patients_studies_together(tmp_path, monkeypatch):
+    for number in range(40):
+        save_dicom(tmp_path / f"{number}.dcm", np.zeros((32, 32), np.uint8), PatientID=f"P{number % 10}")
+    (tmp_path / "m.csv").write_text("Scan,Dx\n" + "".join(f"{n}.dcm,胸水|Rib Fracture\n" for n in range(40)), "utf-8")
+    loaded = []
+    monkeypatch.setattr(runner, "train", lambda recipe, data, *_: loaded.append(sources.load_sources(recipe, data)))
+    options = ["--columns", "Scan=image,Dx=labels", "--sources.0.modality", "cxr"]
+    assert main(["train", "labels", "--data", str(tmp_path / "m.csv"), *options]) == 0
+    rows = loaded[0].to_pandas()
+    assert list(rows.labels[0]) == ["effusion", "rib_fracture"]
+    assert rows.patient.nunique() == 10 and (rows.groupby("patient").split.nunique() == 1).all()
