@@ -34,7 +34,7 @@ def read_manifest(
         catalogue: The findings that labels name. Default: the built-in ones.
     """
     path = locate(os.fspath(path_or_hub_id))
-    tables = split_tables(path) if path.is_dir() else [(path, None)]
+    tables: list[tuple[Path, str | None]] = split_tables(path) if path.is_dir() else [(path, None)]
     try:
         return to_dataset(_records(tables, encoding, RowReader(columns or {}, catalogue)), catalogue)
     except NoHeaderError as error:

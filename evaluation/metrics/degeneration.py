@@ -65,7 +65,7 @@ def fault_tallies(records: Sequence[ReportedStudy], lang: str) -> list[Tally]:
         found = {text: check(text, lang) for text in set(texts)}
         faulty = [found[texts[row]] for row in rows]
         if name == "measurements":
-            faulty = [said and not _was_measured(records[row], lang) for row, said in zip(rows, faulty, strict=True)]
+            faulty = [said and not _was_measured(records[row], lang) for row, said in zip(rows.tolist(), faulty, strict=True)]
         tallies.append(share_tally(name, rows, faulty))
     return tallies
 
