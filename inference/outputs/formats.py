@@ -94,7 +94,7 @@ def _cell(value: Any) -> str:
     return text if len(text) <= EXCEL_CELL else text[: EXCEL_CELL - 1] + "…"
 
 
-def _csv_row(cells: Iterable[Any]) -> str:
+def csv_row(cells: Iterable[Any]) -> str:
     row = io.StringIO()
     csv.writer(row, quoting=csv.QUOTE_ALL).writerow(map(_cell, cells))
     return row.getvalue()
@@ -106,7 +106,7 @@ def _columns(langs: Sequence[str]) -> list[str]:
 
 def preamble(kind: str, langs: Sequence[str]) -> str:
     """What comes before the first record. Excel needs the byte order mark to read Chinese."""
-    return "\ufeff" + _csv_row(_columns(langs)) if kind == "csv" else ""
+    return "\ufeff" + csv_row(_columns(langs)) if kind == "csv" else ""
 
 
 def render(record: Record, kind: str, langs: Sequence[str]) -> str:
@@ -118,5 +118,5 @@ def render(record: Record, kind: str, langs: Sequence[str]) -> str:
         reports = {f"report_{lang}": " ".join(text.split("\n")) for lang, text in record.get("reports", {}).items()}
         observations = [_observation(observation) for observation in record.get("observations", ())]
         cells = {"status": "error", **record, **reports, "observations": observations}
-        return _csv_row(cells.get(column, "") for column in _columns(langs))
+        return csv_row(cells.get(column, "") for column in _columns(langs))
     return _as_text(record, language_of(langs))

@@ -140,6 +140,7 @@ def _study_of_best(name: str, candidates: Sequence[Series], warnings: list[str])
 
     files = [header.path for series in candidates for header in series]
     study = Study(name, files, lambda: best().load(), True, warnings)
+    study.load_all = lambda: (best().load_all or best().load)()
     return study
 
 

@@ -157,4 +157,5 @@ def _load(parts: Sequence[Part], is_volume: bool, warnings: list[str]) -> Iterat
 
 
 def make_study(name: str, files: list[str], parts: Sequence[Part], is_volume: bool, warnings: list[str]) -> Study:
-    return Study(name, files, partial(_load, parts, is_volume, warnings), is_volume, warnings)
+    load, load_all = partial(_load, parts, is_volume, warnings), partial(_load, parts, False, [])
+    return Study(name, files, load, is_volume, warnings, load_all=load_all)

@@ -55,6 +55,8 @@ class Study:
     Of several CT series it chooses one, and narrows `files` to that.
 
     It leaves out files that are tagged as lateral. If there are any, `with_laterals` is the study that reads them too.
+
+    `load_all` is for a viewer: it also gives a scan's slices that show no lung.
     """
 
     input: str
@@ -63,3 +65,4 @@ class Study:
     is_volume: bool = False
     warnings: list[str] = field(default_factory=list)
     with_laterals: "Study | None" = None
+    load_all: Callable[[], Iterable[View]] | None = None

@@ -18,6 +18,7 @@ FAR_FROM_CHEST = {
 NEAR_CHEST = {"ABDOMEN", "NECK", "SHOULDER", "BREAST", "SPINE", "CSPINE", "TSPINE", "LSPINE", "SSPINE", "COCCYX"}
 CHEST = re.compile(r"CHEST|THORAX|THORACIC(?!\W*SPINE)|LUNG|PULMON|胸(?!椎)|肺")
 DOSE_PAGE = re.compile(r"DOSE[ _]?(REPORT|INFO|RECORD|SUMMARY)|PATIENT PROTOCOL|CT_SOM\d PROT|剂量报告")
+OUR_PICTURE = "M3FM unverified draft findings"  # the series description of what `m3fm serve` sends to a PACS
 SCOUT = re.compile(r"LOCALIZER|SCOUT|TOPOGRAM|SURVIEW|SCANOGRAM|定位像")
 DIRECTIONS = ("RL", "AP", "FH")  # where each of the patient's axes leads, backwards and forwards
 # The longer side of a whole image, in millimetres. Outside these, it was resized and kept its old spacing.
@@ -116,6 +117,8 @@ def age_in_years(header: Any) -> float | None:
 def ancillary_kind(header: Any) -> Message | None:
     """What the file is, if it is one of those that come with a study and are not read."""
     words = text(header, "ImageType", "SeriesDescription")
+    if OUR_PICTURE.upper() in words:
+        return Message("a picture that M3FM made", "M3FM 生成的图片")
     if DOSE_PAGE.search(words):
         return Message("a dose report", "剂量报告")
     if is_ct(header) and SCOUT.search(words):
