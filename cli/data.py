@@ -77,7 +77,10 @@ def run_check(args: argparse.Namespace) -> int:
     if args.model:
         from transformers import AutoTokenizer
 
-        tokenizer = AutoTokenizer.from_pretrained(args.model)
+        from ..downloads import hub_access
+
+        with hub_access(args.model):
+            tokenizer = AutoTokenizer.from_pretrained(args.model)
         limit = args.max_length or tokenizer.model_max_length
         faults = all_faults(
             dataset, lambda text: len(tokenizer(text, verbose=False).input_ids), limit, "tokens", catalogue

@@ -39,12 +39,13 @@ def _language(code: str) -> str:
 
 
 def run_compose(args: argparse.Namespace) -> int:
-    from .. import M3FMConfig, default_checkpoint
+    from .. import M3FMConfig
+    from ..checkpoint import load_settings
     from ..data.manifest.store import to_dataset
     from ..data.manifest.writing import check_output, write_manifest
 
     check_output(args.output, args.overwrite)
-    config = M3FMConfig.from_pretrained(args.model or default_checkpoint())
+    config = M3FMConfig.from_dict(load_settings(args.model))
     rows = _sentences(config, args.count) if config.sentences else _whole_reports(config, args.count, args.model)
     write_manifest(to_dataset(row | {"composed": "model-written"} for row in rows), args.output, args.overwrite)
     return 0

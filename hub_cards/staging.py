@@ -15,6 +15,17 @@ from ..serialization.notice import provenance
 from .card import card_files
 
 LOCAL_PATH = re.compile(r"(/|~/|\.\.?/|[A-Za-z]:[\\/]|\\\\)\S")
+SERVER_REQUIREMENTS = ("starlette>=1.11,<2", "uvicorn>=0.35,<1")
+# Without -P, the checkpoint's modules, which lie beside the handler, could hide installed ones of the same name.
+DOCKERFILE = """# A custom container for Inference Endpoints, which mounts this repository at /repository.
+FROM python:3.11-slim
+COPY requirements.txt .
+RUN pip install --no-cache-dir -r requirements.txt && useradd --create-home --uid 1000 m3fm
+USER m3fm
+ENV HF_HUB_OFFLINE=1
+EXPOSE 8000
+CMD ["python", "-P", "/repository/handler.py", "--host", "0.0.0.0"]
+"""
 
 
 def stage_model(
@@ -37,7 +48,8 @@ def stage_model(
         model.config.provenance = known
     extras = card_files(Drafter((model, processor)), source, name, evaluations, widgets)
     extras["handler.py"] = files(__package__).joinpath("handler.py").read_bytes()
-    extras["requirements.txt"] = requirements()
+    extras["requirements.txt"] = requirements() + "".join(f"{line}\n" for line in SERVER_REQUIREMENTS)
+    extras["Dockerfile"] = DOCKERFILE
     save(model, processor, folder, extras)
     for path in folder.glob("*.json"):
         if path.name != "tokenizer.json":  # its strings are tokens

@@ -7,7 +7,7 @@ from typing import Any
 from transformers import AutoModel
 from transformers.pipelines import PIPELINE_REGISTRY, Pipeline
 
-from ..processing.io.images import read_grey
+from ..processing.io.identity import check_one_study
 from ..serialization.export import IN_PACKAGE, REPORT_TASK
 from .drafter import Drafter, Record
 from .studies.discovery import find_studies, study_from_files
@@ -42,8 +42,12 @@ class ReportPipeline(Pipeline):
                 yield self._in_memory(f"study {index}", item)
 
     def _in_memory(self, name: str, images: Sequence[Any]) -> Study:
-        laterals = self.processor.image_processor.laterals
-        return Study(name, [], lambda: (View(f"view {i}", read_grey(view, laterals)) for i, view in enumerate(images)))
+        def load() -> Iterator[View]:
+            check_one_study(images)
+            for index, image in enumerate(images):
+                yield View.read(f"view {index}", image, self.processor.image_processor.laterals)
+
+        return Study(name, [], load)
 
     def _forward(
         self,

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from ..processing.messages import Message, localised, message_of
-from .outputs.formats import Record, preamble, render
+from .outputs.formats import Record, language_of, preamble, render
 from .outputs.journal import Results, open_results, study_id
 from .studies.study import Study
 
@@ -56,7 +56,7 @@ def write_stdout(text: str) -> None:
 
 def in_language(message: str, langs: Sequence[str]) -> str:
     """Warnings and errors are in Chinese when that is the only language asked for."""
-    return localised(message, "zh") if list(langs) == ["zh"] else message
+    return localised(message, "zh") if language_of(langs) == "zh" else message
 
 
 def model_digest(name: str) -> str:

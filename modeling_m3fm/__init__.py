@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import wrapt
 
 from .errors import UnreadableImageError
+from .serialization.export import needed_by
 
 if TYPE_CHECKING:
     from .checkpoint import default_checkpoint
@@ -40,39 +41,24 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(".checkpoint" if name == "default_checkpoint" else ".auto", __name__), name)
 
 
-# Registering the classes imports these modules, and any of them may be the one that first imports transformers.
-# So it waits until none is half imported.
-_REGISTRATION_NEEDS = (
-    "transformers",
-    "m3fm.configuration_m3fm",
-    "m3fm.decoder",
-    "m3fm.generation.decoding",
-    "m3fm.heads",
-    "m3fm.modeling_m3fm",
-    "m3fm.model_outputs",
-    "m3fm.decision.assessing",
-    "m3fm.decision.picture_checks",
-    "m3fm.decision.study_scores",
-    "m3fm.decision.places",
-    "m3fm.decision.measurements",
-    "m3fm.decision.observing",
-    "m3fm.decision.report_states",
-    "m3fm.generation.report_writer",
-    "m3fm.serialization.saving",
-    "m3fm.generation.search",
-    "m3fm.processing.image_processing_m3fm",
-    "m3fm.processing.processing_m3fm",
-    "m3fm.processing.tokenization_m3fm",
-)
-_unfinished = set(_REGISTRATION_NEEDS)
+def _import_after(trigger: str, module: str) -> None:
+    """
+    Import `module` as soon as anything has imported `trigger`.
+
+    To import it now would make `m3fm --help`, and each quick refusal, wait for torch. Never to import it would make
+    `AutoModel.from_pretrained` ask whether to trust a checkpoint's code. One of the modules that it needs may be the
+    one that is importing `trigger`, so it also waits until none of them is half imported.
+    """
+    unfinished = {trigger, *needed_by([module])}
+
+    def finished(imported: ModuleType) -> None:
+        unfinished.discard(imported.__name__)
+        if trigger not in unfinished and unfinished.isdisjoint(sys.modules):
+            importlib.import_module(module)
+
+    for name in sorted(unfinished):
+        wrapt.register_post_import_hook(finished, name)
 
 
-def _register_when_ready(module: ModuleType) -> None:
-    _unfinished.discard(module.__name__)
-    if _unfinished.isdisjoint(sys.modules):
-        importlib.import_module(".auto", __name__)
-
-
-for _name in _REGISTRATION_NEEDS:
-    wrapt.register_post_import_hook(_register_when_ready, _name)
-wrapt.register_post_import_hook(lambda _: importlib.import_module("m3fm.inference.pipeline"), "transformers.pipelines")
+_import_after("transformers", "m3fm.auto")
+_import_after("transformers.pipelines", "m3fm.inference.pipeline")

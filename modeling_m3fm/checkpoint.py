@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from filelock import FileLock
 from huggingface_hub import constants
 
+from .downloads import hub_access
 from .serialization.export import code_files
 
 if TYPE_CHECKING:
@@ -30,9 +31,10 @@ def load_settings(name: str | None = None) -> dict[str, Any]:
 
     name = name or default_checkpoint()
     try:
-        settings = M3FMConfig.get_config_dict(name)[0]
+        with hub_access(name):
+            settings = M3FMConfig.get_config_dict(name)[0]
     except OSError as error:
-        if Path(name).exists():
+        if Path(name).exists() or isinstance(error, ConnectionError):
             raise
         raise OSError(f"{name} is not a folder, and the Hub did not give it: {str(error).splitlines()[0]}") from error
     if settings.get("model_type") != M3FMConfig.model_type:
@@ -46,8 +48,9 @@ def load(name: str | None = None, **options: Any) -> tuple["M3FMForReportGenerat
 
     name = name or default_checkpoint()
     load_settings(name)  # for its errors, which name the cause
-    model = M3FMForReportGeneration.from_pretrained(name, **options)
-    return model, M3FMProcessor.from_pretrained(name, trust_remote_code=False)
+    with hub_access(name):
+        model = M3FMForReportGeneration.from_pretrained(name, **options)
+        return model, M3FMProcessor.from_pretrained(name, trust_remote_code=False)
 
 
 def save(
@@ -123,9 +126,12 @@ def load_backbone(name: str, config: Any) -> Any:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()  # the layers left out are no fault
     try:
-        backbone, info = AutoModel.from_pretrained(
-            name, config=config, dtype="float32", use_kernels=False, output_loading_info=True
-        )
+        with hub_access(name):
+            backbone, info = AutoModel.from_pretrained(
+                name, config=config, dtype="float32", use_kernels=False, output_loading_info=True
+            )
+    except ConnectionError:
+        raise
     except OSError as error:
         raise OSError(
             f"the backbone {name} is not in the Hugging Face cache, and could not be downloaded. "

@@ -9,7 +9,6 @@ from transformers import BaseImageProcessor, BatchFeature
 from m3fm.processing.imaging.geometry import ShareBox, as_shares, content_box, square_of
 from m3fm.processing.io.identity import check_one_study
 from m3fm.processing.io.images import read_image
-from m3fm.processing.io.info import ImageInfo
 
 from .self_contained import SelfContainedProcessor
 
@@ -54,7 +53,8 @@ class M3FMImageProcessor(SelfContainedProcessor, BaseImageProcessor):
 
     def prepare(self, image: Any) -> Prepared:
         """The square of an image in any form, or of a study's `View`, which is already read."""
-        view = image if isinstance(getattr(image, "info", None), ImageInfo) else read_image(image, self.laterals)
+        # A checkpoint's pipeline and processor each get their own copy of the classes, so `isinstance` would fail.
+        view = image if hasattr(image, "grey") else read_image(image, self.laterals)
         content = content_box(view.grey)
         box = as_shares(content, view.grey.shape)
         return Prepared(square_of(view.grey, content, self.image_size), box, view.info.cropped(box).row())

@@ -9,12 +9,14 @@ from transformers import AutoConfig, AutoImageProcessor, AutoTokenizer
 
 from ..checkpoint import load, load_backbone
 from ..configuration_m3fm import M3FMConfig
+from ..downloads import hub_access
 from ..processing.tokenization_m3fm import M3FMTokenizer
 
 
 def _config(key: str, name: str) -> Any:
     try:
-        return AutoConfig.from_pretrained(name, trust_remote_code=False)
+        with hub_access(name):
+            return AutoConfig.from_pretrained(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         is_path = name.startswith((".", "/")) and not Path(name).exists()
         cause = "there is no such folder; train that model first" if is_path else str(error).splitlines()[0]
@@ -30,7 +32,8 @@ def vision_backbone(name: str, layers: int | None) -> tuple[Any, dict[str, Any]]
         model, processor = load(name, dtype=torch.float32)
         backbone, source = model.m3fm.vision_model, processor.image_processor
     else:
-        backbone, source = load_backbone(name, _cut(config, layers)), AutoImageProcessor.from_pretrained(name)
+        with hub_access(name):
+            backbone, source = load_backbone(name, _cut(config, layers)), AutoImageProcessor.from_pretrained(name)
     timm = getattr(source, "data_config", None)
     return backbone, {f"image_{key}": timm[key] if timm else getattr(source, f"image_{key}") for key in ("mean", "std")}
 
@@ -65,7 +68,9 @@ def adopt_text_encoder(encoder: Any, tokenizer: M3FMTokenizer, name: str) -> Non
     A token starts as the mean of the pieces that the pretrained tokenizer cuts it into.
     """
     pretrained = load_backbone(name, text_encoder_config(name))
-    theirs, table = AutoTokenizer.from_pretrained(name), pretrained.get_input_embeddings().weight
+    with hub_access(name):
+        theirs = AutoTokenizer.from_pretrained(name)
+    table = pretrained.get_input_embeddings().weight
     texts = tokenizer.batch_decode([[token] for token in range(len(tokenizer))])
     pieces, marks = theirs(texts, add_special_tokens=False).input_ids, theirs("").input_ids
     for token in tokenizer.all_special_ids:

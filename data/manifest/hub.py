@@ -17,8 +17,11 @@ def locate(name: str) -> Path:
         raise FileNotFoundError(f"{name}: no such file or folder")
     from huggingface_hub import snapshot_download
 
+    from ...downloads import hub_access
+
     try:
-        return Path(snapshot_download(name, repo_type="dataset"))
+        with hub_access(name, "dataset"):
+            return Path(snapshot_download(name, repo_type="dataset"))
     except OSError as error:
         cause = str(error).partition("\n")[0]
         raise FileNotFoundError(f"{name}: no such file, and it could not be fetched from the Hub: {cause}") from error

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
-from ...processing.io import dicom_tags as tags
 from ...processing.io.archives import open_file
 from ...processing.io.dicom import count_frames, remember
 from ...processing.io.dicom_header import Tags, is_dicom, read_header
+from ...processing.io.dicom_tags import ancillary_kind, height, is_ct, names_chest, numbers, refusal, text
 from ...processing.io.dicom_views import not_frontal
 from ...processing.io.identity import Identity, identity_of
 from ...processing.io.images import HEAD_BYTES, open_scan
@@ -67,20 +67,20 @@ def _fill_from_tags(header: Header, file: BinaryIO) -> None:
     dataset = read_header(file)
     data = Tags(dataset)
     header.identity = identity_of(data)
-    header.study, header.series = tags.text(data, "StudyInstanceUID"), tags.text(data, "SeriesInstanceUID")
-    header.instance = tags.text(data, "SOPInstanceUID")
-    header.frame_of_reference = tags.text(data, "FrameOfReferenceUID")
-    header.is_ct, header.not_frontal = tags.is_ct(data), not_frontal(data)
-    if cause := tags.refusal(data):
-        header.ancillary = tags.ancillary_kind(data)
+    header.study, header.series = text(data, "StudyInstanceUID"), text(data, "SeriesInstanceUID")
+    header.instance = text(data, "SOPInstanceUID")
+    header.frame_of_reference = text(data, "FrameOfReferenceUID")
+    header.is_ct, header.not_frontal = is_ct(data), not_frontal(data)
+    if cause := refusal(data):
+        header.ancillary = ancillary_kind(data)
         raise ImageReadError(cause)
     frames = count_frames(data)
     header.shape = data.get("Rows"), data.get("Columns")
-    header.number = next(iter(tags.numbers(data.get("InstanceNumber"))), 0)
-    header.heights = tuple(tags.height(data, index) for index in range(frames))
-    kind, kernel = (tags.text(data, keyword, "SeriesDescription") for keyword in ("ImageType", "ConvolutionKernel"))
+    header.number = next(iter(numbers(data.get("InstanceNumber"))), 0)
+    header.heights = tuple(height(data, index) for index in range(frames))
+    kind, kernel = (text(data, keyword, "SeriesDescription") for keyword in ("ImageType", "ConvolutionKernel"))
     header.is_projection, header.is_secondary = any(word in kind for word in PROJECTIONS), "SECONDARY" in kind
-    header.is_chest, header.has_lung_kernel = tags.names_chest(data), any(word in kernel for word in LUNG_KERNELS)
+    header.is_chest, header.has_lung_kernel = names_chest(data), any(word in kernel for word in LUNG_KERNELS)
     known = remember(dataset, data, file)
     header.parts = tuple(part._replace(known=known) for part in _parts(header.path, frames))
 

@@ -39,9 +39,11 @@ print(model.classify(**inputs))
 print(pipeline("report-generation", model=name, trust_remote_code=True)("chest.png"))
 ```
 
-DICOM needs `pydicom`, and NIfTI `nibabel`. After `import m3fm`, no trust flag is needed.
+It needs `pillow` and `scipy`. DICOM also needs `pydicom`, and NIfTI `nibabel`.
+After `import m3fm`, no trust flag is needed.
 
-读取 DICOM 需要 `pydicom`，读取 NIfTI 需要 `nibabel`。先执行 `import m3fm` 则无需 `trust_remote_code`。
+需要安装 `pillow` 和 `scipy`。读取 DICOM 还需要 `pydicom`，读取 NIfTI 需要 `nibabel`。
+先执行 `import m3fm` 则无需 `trust_remote_code`。
 """
 GENERATING = 'print(processor.batch_decode(model.generate(**inputs, lang="{}"), skip_special_tokens=True))\n'
 NO_TERMS = "The publisher has stated no terms and credited no data.\n\n发布者未声明使用条款，也未注明数据来源。"

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 from contextlib import redirect_stdout
@@ -17,20 +18,21 @@ import numpy as np
 import pytest
 import torch
 import toy
-from huggingface_hub import ModelCard, SpaceCard, constants
+from huggingface_hub import HfApi, ModelCard, SpaceCard, constants
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, PngImagePlugin
 from stand_in_hub import TOKEN, only_hub
+from starlette.testclient import TestClient
 from transformers import AutoModel, AutoProcessor, Trainer, TrainingArguments, pipeline
 
-from m3fm import M3FMConfig, checkpoint
+from m3fm import M3FMConfig, checkpoint, downloads
 from m3fm.cli import main
 from m3fm.evaluation.rendering.tables import Table, cell
 from m3fm.hub_cards.bundle import bundle
 from m3fm.hub_cards.card import as_markdown, model_card
 from m3fm.hub_cards.evaluations import read_evaluations
-from m3fm.hub_cards.handler import EndpointHandler
+from m3fm.hub_cards.handler import EndpointHandler, create_app
 from m3fm.hub_cards.staging import without_paths
 from m3fm.inference.drafter import Drafter
 from m3fm.inference.studies.discovery import find_studies
@@ -407,6 +409,40 @@ def test_the_handler_reads_only_what_it_is_sent(trained, images):
     ):
         with pytest.raises(ValueError, match=cause):
             handler(request)
+
+
+def test_the_endpoints_server(trained, images, monkeypatch):
+    client = TestClient(create_app(EndpointHandler(str(trained))))
+    request = {"inputs": base64.b64encode(Path(images[0]).read_bytes()).decode()}
+    (record,) = client.post("/", json=request).json()
+    assert client.get("/health").status_code == 200 and record["input"] == "0" and record["reports"]["en"]
+    for body in (b"{", b"[]", b'{"inputs": "a.png"}', b"[" * 10**5):
+        assert client.post("/", content=body).status_code == 400
+    monkeypatch.setattr("m3fm.hub_cards.handler.MAX_REQUEST_BYTES", 99)
+    assert client.post("/", json=request).status_code == 413
+
+
+def test_a_silent_hub_costs_one_short_wait(hub, trained, monkeypatch, caplog):
+    assert publish(trained) == 0
+    checkpoint.load(NAME)
+    monkeypatch.setattr(downloads, "WAIT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        hub.url = f"http://127.0.0.1:{silent.getsockname()[1]}"  # the only address that the client may ask
+        monkeypatch.setattr(constants, "ENDPOINT", hub.url)
+        monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", hub.url + "/{repo_id}/{revision}/{filename}")
+        monkeypatch.setattr("huggingface_hub.hf_api.api.endpoint", hub.url)
+        monkeypatch.setattr("transformers.utils.hub._hf_api", None)
+        assert checkpoint.load(NAME)[0].config.languages
+        with pytest.raises(ConnectionError, match=r"org/other is not in the cache.*HF_ENDPOINT"):
+            checkpoint.load("org/other")
+        with pytest.raises(ConnectionError, match="HF_ENDPOINT"):
+            checkpoint.load_backbone("org/backbone", M3FMConfig().vision_config)
+        assert caplog.text.count("does not answer") == 1 and not constants.HF_HUB_OFFLINE
+
+        monkeypatch.setattr(downloads, "_hub_answers", lambda: True)  # it answered once, and then fell silent
+        monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0)
+        with pytest.raises(ConnectionError, match="HF_ENDPOINT"), downloads.hub_access("org/other"):
+            HfApi(hub.url).model_info("org/other")
 
 
 @pytest.mark.skipif(not find_spec("gradio"), reason="the extra `demo` is not installed")

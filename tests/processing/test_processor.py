@@ -86,7 +86,7 @@ def test_help_imports_neither_torch_nor_transformers():
     assert not imported & {"torch", "transformers", "numpy"}
 
 
-@pytest.mark.parametrize("first", ["import m3fm.modeling_m3fm", "import transformers, m3fm"])
+@pytest.mark.parametrize("first", ["import m3fm.inference.drafter", "import transformers, m3fm"])
 def test_the_classes_register_in_any_order_of_import(first):
     check = "from transformers import AutoConfig; AutoConfig.for_model('m3fm')"
     subprocess.run([sys.executable, "-c", f"{first}; {check}"], check=True)

@@ -11,6 +11,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from ...data.manifest.store import to_dataset
 from ...data.manifest.tables import Cells
+from ...downloads import hub_access
 
 SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])")
 UNSPACED = ("zh", "ja")
@@ -36,10 +37,9 @@ def translate(
     A model of many languages is told the target by a `prefix` (T5's own is the default) or by a `target_token`
     that starts its output, such as NLLB's `deu_Latn`.
     """
-    tokenizer, model = (
-        AutoTokenizer.from_pretrained(name),
-        AutoModelForSeq2SeqLM.from_pretrained(name, use_kernels=False),
-    )
+    with hub_access(name):
+        tokenizer = AutoTokenizer.from_pretrained(name)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, use_kernels=False)
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     if prefix is None and target_token is None and model.config.model_type == "t5":
         tasks = getattr(model.config, "task_specific_params", None) or {}
