@@ -32,6 +32,7 @@ class ReportedStudy(BaseModel):
 class Observed(BaseModel):
     """What scoring needs of a record's observation."""
 
+    finding: str = ""
     size_mm: float | None = None
 
 

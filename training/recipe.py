@@ -123,6 +123,7 @@ class Encoder(TrainerStage):
     image_size: PositiveInt | None = None
     painted: dict[Modality, Share] = {"ct": 0.5, "cxr": 0.15}
     spoiled: Share = 0.1
+    emphasis: dict[str, PositiveFloat] = {}
     compile: bool = False
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ...processing.catalogue import implied
+from ...processing.catalogue import QUALIFIERS, implied
 from ...processing.lexicon import (
     FINDINGS,
     LANGUAGES,
@@ -65,7 +65,9 @@ def fault_tallies(records: Sequence[ReportedStudy], lang: str) -> list[Tally]:
         found = {text: check(text, lang) for text in set(texts)}
         faulty = [found[texts[row]] for row in rows]
         if name == "measurements":
-            faulty = [said and not _was_measured(records[row], lang) for row, said in zip(rows.tolist(), faulty, strict=True)]
+            faulty = [
+                said and not _was_measured(records[row], lang) for row, said in zip(rows.tolist(), faulty, strict=True)
+            ]
         tallies.append(share_tally(name, rows, faulty))
     return tallies
 
@@ -89,7 +91,8 @@ def language_disagreement(records: Sequence[ReportedStudy]) -> Tally:
 def classifier_disagreement(predictions: Sequence[Prediction], lang: str) -> Tally:
     """The share of reports that state a finding scored below its threshold, or omit one scored at or above it.
 
-    A report may also state what another of its findings implies, as a nodule implies an opacity.
+    A report may also state what another of its findings implies, as a nodule implies an opacity. A record
+    with observations has chosen one name for each shadow, so its report is held to those.
     """
     place = {name: i for i, name in enumerate(FINDINGS)}
     differs = {}
@@ -97,6 +100,8 @@ def classifier_disagreement(predictions: Sequence[Prediction], lang: str) -> Tal
         scores, thresholds = prediction.findings, prediction.thresholds
         if prediction.report(lang) and (names := thresholds.keys() & scores.keys() & place.keys()):
             high = {name for name in names if scores[name] >= thresholds[name]}
+            if observed := {one.finding for one in prediction.observations} - {""}:
+                high = (observed & names) | (high & set(QUALIFIERS))
             written = {name for name in names if said[place[name]]}
             differs[row] = not high <= written <= high.union(*map(implied, high))
     return share_tally("classifier_disagreement", np.array(list(differs), dtype=int), list(differs.values()))

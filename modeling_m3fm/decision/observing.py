@@ -84,7 +84,7 @@ class Observer:
         return measured + [sighting for sighting in sightings if sighting.finding not in ROUND]
 
     def one_name_a_shadow(self, sightings: list[Sighting]) -> list[Sighting]:
-        """Of the names for one shadow, the likeliest. Ground glass may lie round any shadow but a mass."""
+        """Of the names for one shadow, the likeliest. Nothing urgent gives way, and ground glass only to a mass."""
         kept: list[Sighting] = []
         for sighting in sorted(sightings, key=lambda one: (not one.certain, -one.place.logit)):
             if not any(self.same_shadow(sighting, other) for other in kept):
@@ -95,7 +95,7 @@ class Observer:
         names = {first.finding, second.finding}
         if not names <= self.lung_findings or first.place.side != second.place.side:
             return False
-        if "ground_glass" in names and "mass" not in names:
+        if ("ground_glass" in names and "mass" not in names) or any(map(self.is_urgent, names)):
             return False
         apart = (first.place.view - second.place.view) / self.study.count if self.kind == "ct" else 0
         return bool(np.linalg.norm([*(first.place.centre() - second.place.centre()), apart]) < SAME_SHADOW)

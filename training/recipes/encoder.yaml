@@ -75,6 +75,9 @@ sources:
 
 stages:
   # Smaller images first: they cost half as much, and a quarter of the radiographs have no more pixels.
-  - {stage: encoder, image_size: 168, epochs: 2.8, batch_size: 24, learning_rate: 1.0e-3, backbone_learning_rate: 1.0e-4,
-     compile: true, trainer: {bf16: true, max_grad_norm: 5, warmup_steps: 0.04, eval_steps: 600,
+  - {stage: encoder, image_size: 168, epochs: 3.5, batch_size: 24, learning_rate: 1.0e-3, backbone_learning_rate: 7.0e-5,
+     compile: true, trainer: {bf16: true, max_grad_norm: 5, warmup_steps: 0.04, eval_steps: 950, dataloader_num_workers: 1,
                               lr_scheduler_type: cosine_with_min_lr, lr_scheduler_kwargs: {min_lr_rate: 0.4}}}
+  # The model reads 224 px, where a vessel is as large as a nodule was before.
+  - {stage: encoder, epochs: 0.15, batch_size: 24, learning_rate: 4.0e-4, backbone_learning_rate: 3.0e-5, compile: true,
+     trainer: {bf16: true, max_grad_norm: 5, dataloader_num_workers: 1}}

@@ -22,6 +22,7 @@ from ..encoder.examples import SIZE, Example, read_example
 from ..encoder.painting import FEWEST_PIXELS, erase_small_nodule, paint_film, paint_slice
 from ..objectives import Objective, Outputs
 from ..recipe import Encoder, ImageStage
+from ..sources import column
 from ..targets import as_vector, lung_targets
 from ..trainer import Draws, fit, make_plan
 from .common import Figures, mean_auc
@@ -165,6 +166,14 @@ def _backbone_groups(backbone: nn.Module, stage: Encoder) -> list[dict[str, Any]
     ]
 
 
+def _emphasis(run: StageContext, stage: Encoder) -> np.ndarray:
+    """This stage's factor on how often each row is drawn."""
+    paths = [source.path for source in run.recipe.sources]
+    if unknown := stage.emphasis.keys() - paths:
+        raise ValueError(f"emphasis: no source has the path '{min(unknown)}'")
+    return np.array([stage.emphasis.get(path, 1.0) for path in paths])[column(run.rows, "source").to_numpy()]
+
+
 def encoder(run: StageContext, stage: Encoder, folder: Path) -> Figures:
     model, seed = run.model, run.recipe.seed
     if not model.config.locates_findings:
@@ -190,7 +199,7 @@ def encoder(run: StageContext, stage: Encoder, folder: Path) -> Figures:
         EncoderObjective(model),
         [{"params": heads}, *_backbone_groups(backbone, stage)],
         EncoderCollator(run, stage, first_draw),
-        make_plan(train, run.repeats[train] * stage.epochs, seed, first_draw),
+        make_plan(train, (run.repeats * _emphasis(run, stage))[train] * stage.epochs, seed, first_draw),
         np.sort(np.random.default_rng(seed).permutation(val)[:MOST_VALIDATION_ROWS]),
         stage,
         folder,
