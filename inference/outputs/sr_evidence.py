@@ -49,7 +49,8 @@ class Evidence(NamedTuple):
     def as_dataset(self) -> Dataset:
         """For highdicom, which refuses tags that a PACS accepts: it gets blank ones, and the real ones come later."""
         dataset = Dataset()
-        dataset.update(self.uids | dict.fromkeys(self.tags, ""))
+        for keyword, value in (self.uids | dict.fromkeys(self.tags, "")).items():
+            setattr(dataset, keyword, value)
         return dataset
 
     def characters_for(self, texts: Sequence[str]) -> str:

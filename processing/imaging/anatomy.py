@@ -140,7 +140,7 @@ def body_box(grey: np.ndarray, known_slice: bool) -> Box:
     anatomy = _segment(levels > 0.5)
     if not anatomy.body.any():
         return whole
-    rows, columns = (np.flatnonzero(anatomy.body.any(axis=axis)) for axis in (1, 0))
+    rows, columns = (np.flatnonzero(anatomy.body.any(axis=axis)).tolist() for axis in (1, 0))
     box = slice(max(rows[0] - 1, 0), min(rows[-1] + 2, SIZE)), slice(max(columns[0] - 1, 0), min(columns[-1] + 2, SIZE))
     if levels[box].size > CLOSE_ENOUGH * levels.size or not (known_slice or _is_axial_chest(levels, anatomy, box)):
         return whole

@@ -38,7 +38,8 @@ def through_curve(values: np.ndarray, levels: np.ndarray, curve: np.ndarray) -> 
         # A plain window needs no table, which would take half of a radiograph's reading time.
         low, high = (values.dtype.type(level) for level in (levels[ramp[0]], levels[ramp[-1] + 1]))
         clipped = np.clip(values, low, high, out=grey.view(values.dtype))
-        np.subtract(*((clipped, low) if slope > 0 else (high, clipped)), out=clipped)  # it may wrap; `grey` has no sign
+        minuend, subtrahend = (clipped, np.asarray(low)) if slope > 0 else (np.asarray(high), clipped)
+        np.subtract(minuend, subtrahend, out=clipped)  # a signed difference may wrap, but `grey` has no sign
         return grey
     table = np.zeros(2**16, dtype=np.uint16)
     table[levels] = np.rint((curve - curve.min()) / (np.ptp(curve) or 1) * 65535)  # negative levels wrap, both times

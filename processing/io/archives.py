@@ -48,7 +48,7 @@ class _Unpacking(io.RawIOBase):
 
     name = ""  # pydicom asks for it
 
-    def __init__(self, source: IO[bytes] | gzip.GzipFile, spool: IO[bytes], limit: int) -> None:
+    def __init__(self, source: io.BufferedIOBase, spool: IO[bytes], limit: int) -> None:
         self._source, self._spool, self.limit = source, spool, limit
         self._position = self._unpacked = 0
 
@@ -116,10 +116,10 @@ def members(archive: str) -> dict[str, zipfile.ZipInfo]:
     return _directory(archive, status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
 
 
-def _unpacking(source: IO[bytes] | gzip.GzipFile, limit: int, resources: ExitStack) -> io.BufferedReader:
+def _unpacking(source: io.BufferedIOBase, limit: int, resources: ExitStack) -> io.BufferedReader:
     spool = resources.enter_context(SpooledTemporaryFile(IN_MEMORY_BYTES))  # noqa: SIM115
     stream = _Unpacking(source, spool, limit)
-    file = io.BufferedReader(stream)
+    file: Any = io.BufferedReader(stream)
     if nifti_version(file.peek()):  # its header bounds what is read, and a volume's empty air packs very well
         stream.limit = MAX_FILE_BYTES
     return file
@@ -174,5 +174,5 @@ def open_file(path: str) -> Iterator[BinaryIO]:
 def content_digest(path: str) -> bytes:
     """The SHA-256 of what `open_file` gives; empty for a file that cannot be read to its end."""
     with suppress(ImageReadError), reading(path), open_file(path) as file:
-        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[arg-type]
+        return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
     return b""
