@@ -22,7 +22,7 @@ from m3fm.processing.catalogue import built_in, entry_for
 from m3fm.training.growth import grow_findings
 from m3fm.training.sentences import check
 from m3fm.training.sentences.constraint import phrase_table
-from m3fm.training.sentences.site_wording import SiteReport, site_examples
+from m3fm.training.sentences.site_wording import SiteReport, extended, site_examples
 from m3fm.training.sentences.wording import all_statements, corpus
 from m3fm.training.stages import sentences as sentence_stage
 
@@ -202,6 +202,14 @@ def test_only_clauses_that_say_one_statement_in_known_words_are_learnt(text, lea
     reports, statements = [SiteReport(str(patient), "ct", text) for patient in range(2)], set(EVERY_STATEMENT)
     assert [example.text for example in site_examples(reports, lang, statements, (), 2)] == learnt
     assert site_examples(reports, lang, statements, (), 3) == []
+
+
+def test_a_sites_wording_carries_over_to_other_places_and_to_none():
+    text = "A ground glass shadow was seen under the pleura of the lower lobe of the right lung."
+    learnt = site_examples([SiteReport("1", "ct", text)], "en", set(EVERY_STATEMENT), (), 1)
+    texts = {example.text for example in extended(learnt, EVERY_STATEMENT)}
+    places = ("in the left lung", "in the upper zone of the right lung", "under the pleura of the left lung")
+    assert {f"A ground glass shadow was seen {place}." for place in places} <= texts
 
 
 def site_table(folder):

@@ -5,6 +5,7 @@
 #   links    say nothing
 #   omitted  describe what the model does not decide, and are cut from the clause
 #   lobes    the model knows zones, not lobes, so a lobe's word is replaced
+#   details  what to replace, and by what, to say a sentence without its zone or one of its qualifiers
 format: 1
 en:
   terms:
@@ -34,6 +35,12 @@ en:
     small|large|mild|moderate|minimal|tiny|trace|faint|localized|irregular|curved|round|diffuse|scattered
     |with (?:blurred|unclear|clear|faint|indistinct) (?:margin|border|edge)s?
   lobes: {pattern: 'lobe(?=s?\b)', cxr: zone, ct: zone}
+  details:
+    'the (?:upper|middle|mid|lower) zones? of ': ''
+    '(?:upper|middle|mid|lower) (?:lung )?(?:zone|field)(s?)': 'lung\1'
+    'subpleural |(?:under|beneath) the pleura (?=in)| (?:under|beneath) the pleura$': ''
+    '(?:under|beneath) the pleura of': 'in'
+    'patchy (?=ground|consolidation)': ''
   full_stop: "."
 zh:
   terms:
@@ -57,4 +64,5 @@ zh:
   links: '[双两]侧?(?=(?:肺野?|胸腔)内?(?:未见|无|清晰))|胸腔(?=内?(?:未见|无|可?见))|可?见|示|肺|野|部|内|区|一个?|征象|考虑|提示|改变|大小|形态|(?<=心[影脏])增大|约|[直长]径|心胸比率?'
   omitted: 小|大(?=片)|淡|少量|中量|大量|少许|弧形|不规则|局限性|类?圆形|散在|弥漫性?|轻度|稍|略|背段|舌段|[前后内外]*基底段|尖?[前后]段
   lobes: {pattern: '(?<=[上中下])叶', cxr: 野, ct: 部}
+  details: {'[上中下][部野]|[上中下](?=肺)': '', 胸膜下: '', 多发: '', '斑?片状': ''}
   full_stop: 。

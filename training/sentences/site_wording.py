@@ -14,7 +14,7 @@ from ...observations import ZONES
 from ...processing.catalogue import built_in, of_kind
 from ...processing.lexicon import State, read_findings
 from ...processing.script import simplified
-from .check import STATES, misreading
+from .check import STATES, misreading, with_sample_values
 from .constraint import phrase_table
 from .examples import Example, Piece, tidy
 from .wording import GROUPS, read_wording, wording
@@ -84,11 +84,16 @@ def _sentences(report: SiteReport, lang: str, statements: Collection[Statement])
     for section, text in zip((FINDINGS, IMPRESSION), sections, strict=False):
         whole = read_findings(text, lang)
         for clause in filter(None, map(str.strip, CLAUSE_END.split(text))):
-            pieces = cut_clause(clause, report.modality, lang) if len(clause) <= LONGEST_CLAUSE else None
-            parts = [part for piece in pieces or () for part in piece.says]
-            example = Example(Statement(section, report.modality, frozenset(parts)), lang, pieces or ())
-            is_one = len(parts) == len(set(parts)) and example.statement in statements
-            yield example if is_one and _stands_alone(example, whole) and _reads_rightly(example) else None
+            example = _as_example(clause, section, report.modality, lang)
+            yield example if example and example.statement in statements and _stands_alone(example, whole) else None
+
+
+def _as_example(clause: str, section: str, modality: str, lang: str) -> Example | None:
+    """None unless the clause's words are known, say no part twice, and are read by the lexicon as just those parts."""
+    pieces = cut_clause(clause, modality, lang) if len(clause) <= LONGEST_CLAUSE else None
+    parts = [part for piece in pieces or () for part in piece.says]
+    example = Example(Statement(section, modality, frozenset(parts)), lang, pieces or ())
+    return example if parts and len(parts) == len(set(parts)) and _reads_rightly(example) else None
 
 
 def _stands_alone(example: Example, whole: Mapping[str, State]) -> bool:
@@ -129,8 +134,14 @@ def site_examples(
     return kept
 
 
-def extended(examples: Sequence[Example], statements: Iterable[Statement]) -> list[Example]:
-    """`examples`, the same in each lung and zone, and the commonest wording that their phrases give to the rest."""
+def extended(examples: Sequence[Example], statements: Sequence[Statement]) -> list[Example]:
+    """`examples`, also with fewer details and in each lung and zone, and what their phrases can say of the rest."""
+    if not examples:
+        return []
+    wanted = set(statements)
+    for pattern, replacement in read_wording("site_terms.yaml")[examples[0].lang]["details"].items():
+        shorter = (_shortened(own, pattern, replacement) for own in examples)
+        examples = [*examples, *(own for own in shorter if own and own.statement in wanted)]
     for places in (("left", "right"), ZONES):
         moved = (_moved(own, old, new) for own in examples for old, new in permutations(places, 2))
         examples = [*examples, *(own for own in moved if own and _reads_rightly(own))]
@@ -146,9 +157,16 @@ def extended(examples: Sequence[Example], statements: Iterable[Statement]) -> li
             node = max(node.choices.values(), key=lambda following: counts[following.phrase.text])
             yield Piece(node.phrase.text, node.phrase.says)
 
-    starts = ((own, grammar.start(own)) for own in statements if examples and own not in said)
+    starts = ((own, grammar.start(own)) for own in statements if own not in said)
     further = [Example(own, examples[0].lang, tuple(commonest(start))) for own, start in starts if start]
     return [*examples, *filter(_reads_rightly, further)]
+
+
+def _shortened(example: Example, pattern: str, replacement: str) -> Example | None:
+    statement = example.statement
+    clause, count = re.subn(pattern, replacement, with_sample_values(example.text)[:-1].lower())
+    shorter = _as_example(clause, statement.section, statement.modality, example.lang) if count else None
+    return shorter._replace(weight=example.weight) if shorter and shorter.statement.parts < statement.parts else None
 
 
 def _moved(example: Example, old: str, new: str) -> Example | None:
