@@ -210,6 +210,7 @@ def test_a_sites_wording_carries_over_to_other_places_and_to_none():
     texts = {example.text for example in extended(learnt, EVERY_STATEMENT)}
     places = ("in the left lung", "in the upper zone of the right lung", "under the pleura of the left lung")
     assert {f"A ground glass shadow was seen {place}." for place in places} <= texts
+    assert all(text.count("lung") == 1 for text in texts)
 
 
 def site_table(folder):

@@ -37,7 +37,7 @@ en:
   lobes: {pattern: 'lobe(?=s?\b)', cxr: zone, ct: zone}
   details:
     'the (?:upper|middle|mid|lower) zones? of ': ''
-    '(?:upper|middle|mid|lower) (?:lung )?(?:zone|field)(s?)': 'lung\1'
+    '(?:upper|middle|mid|lower) (?:lung )?(?:zone|field)(s?)\b(?! of)': 'lung\1'
     'subpleural |(?:under|beneath) the pleura (?=in)| (?:under|beneath) the pleura$': ''
     '(?:under|beneath) the pleura of': 'in'
     'patchy (?=ground|consolidation)': ''
