@@ -1,9 +1,12 @@
-"""Take the README's picture of the demo, with the example radiograph: python benchmarks/screenshot.py [FILE]
+"""Take the README's picture of the worklist: python benchmarks/screenshot.py [FILE] [--model NAME]
 
-Needs the extras `demo` and `test`, Chromium on the PATH, and a Chinese font.
+It shows the example radiograph. With M3FM_DATA, the list also holds some public studies, whose images are not shown.
+Needs the extra `test`, Chromium on the PATH, and a Chinese font.
 """
 
+import argparse
 import io
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -13,34 +16,48 @@ from playwright.sync_api import sync_playwright
 
 from m3fm.demo.page import build_page
 from m3fm.inference.drafter import Drafter
+from m3fm.inference.reporting import example_path
 
-MAX_BYTES = 300_000
+MAX_BYTES = 400_000
+OTHERS = {
+    "dicom/chest_cr_jpeg.dcm": 1,
+    "ct_scans/tumour_1*": 1,
+    "shenzhen/**/CHNCXR_*_0.jpg": 3,
+    "shenzhen/**/CHNCXR_*_1.jpg": 1,
+}
 
 
-def screenshot(chromium: str, url: str) -> Image.Image:
+def screenshot(chromium: str, url: str, files: list[Path]) -> Image.Image:
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        tab = browser.new_page(viewport={"width": 1280, "height": 720}, locale="en")
+        tab = browser.new_page(viewport={"width": 1400, "height": 820}, locale="en")
+        tab.set_default_timeout(300_000)
         tab.goto(url)
-        tab.click("body[data-state=idle] #example")
-        tab.wait_for_selector("#viewer figure", timeout=120_000)
+        tab.wait_for_selector("#drop")
+        tab.set_input_files("#files", files)
+        tab.wait_for_selector(f"#list li:nth-child({len(files)}) a .badge:not(.waiting)")
+        tab.click(f"#list a:has-text('{files[0].name}')")
+        tab.wait_for_selector(f"#scan img[alt='{files[0].name}']")
         tab.mouse.move(0, 0)
         tab.evaluate("document.activeElement.blur()")
-        return Image.open(io.BytesIO(tab.screenshot(full_page=True))).convert("RGB")
+        return Image.open(io.BytesIO(tab.screenshot())).convert("RGB")
 
 
 def main() -> None:
-    target = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parents[1] / "docs" / "demo.png"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("file", nargs="?", type=Path, default=Path(__file__).parents[1] / "docs" / "demo.png")
+    parser.add_argument("--model")
+    args = parser.parse_args()
     chromium = shutil.which("chromium") or sys.exit("chromium is not on the PATH")
-    page = build_page(Drafter())
-    try:
-        image = screenshot(chromium, page.launch(server_name="127.0.0.1", prevent_thread_lock=True)[1])
-    finally:
-        page.close(verbose=False)
+    files = [Path(example_path())]
+    if data := os.environ.get("M3FM_DATA"):
+        files += [path for pattern, count in OTHERS.items() for path in sorted(Path(data).glob(pattern))[:count]]
+    with build_page(Drafter(args.model)).start() as demo:
+        image = screenshot(chromium, demo.url, files)
     image.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=1).save(png := io.BytesIO(), "png", optimize=True)
     if png.tell() > MAX_BYTES:
         sys.exit(f"the picture has {png.tell():,} bytes, over the limit of {MAX_BYTES:,}")
-    target.write_bytes(png.getvalue())
-    print(f"{target}: {image.width} x {image.height}, {png.tell():,} bytes")
+    args.file.write_bytes(png.getvalue())
+    print(f"{args.file}: {image.width} x {image.height}, {png.tell():,} bytes")
 
 
 if __name__ == "__main__":

@@ -7,8 +7,12 @@ import sys
 from collections.abc import Sequence
 
 from .. import __version__
+from .extras import require_extra
 
-COMMANDS = ("report", "classify", "train", "calibrate", "evaluate", "experiment", "study", "data", "publish", "demo")
+COMMANDS = (
+    *("report", "classify", "demo", "serve"),
+    *("train", "calibrate", "evaluate", "experiment", "study", "data", "publish"),
+)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -16,7 +20,7 @@ def build_parser() -> argparse.ArgumentParser:
         prog="m3fm", description="Draft chest X-ray and CT reports in English and Chinese. Not a medical device."
     )
     parser.add_argument("--version", action="version", version=f"m3fm {__version__}")
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(required=True, dest="command", metavar="COMMAND")
     for name in COMMANDS:
         importlib.import_module(f".{name}", __name__).add_parser(commands)
     return parser
@@ -30,6 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if args.overrides and not getattr(args, "takes_overrides", False):
         parser.error(f"unrecognized arguments: {' '.join(args.overrides)}")
     try:
+        require_extra(args.command)
         return args.run(args)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,10 +6,17 @@ import re
 from pathlib import Path
 from typing import Any
 
+from ..service import MAX_UPLOAD_MB
+
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", metavar="NAME", help="a saved folder or Hub name; default: the bundled checkpoint")
     parser.add_argument("--device", help="cpu, cuda, cuda:1...")
+
+
+def add_max_upload(parser: argparse.ArgumentParser) -> None:
+    limit = "the limit on one upload's files together (default: %(default)s)"
+    parser.add_argument("--max-upload", type=positive, default=MAX_UPLOAD_MB, metavar="MB", help=limit)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:
@@ -70,4 +77,10 @@ def languages(text: str) -> list[str]:
 def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError("must be a whole number, 1 or more")
+    return int(text)
+
+
+def port(text: str) -> int:
+    if not text.isdecimal() or int(text) >= 2**16:
+        raise argparse.ArgumentTypeError("must be from 1 to 65535, or 0 for any free port")
     return int(text)

@@ -1,3 +1,1 @@
-"""The Gradio page."""
-
-MAX_UPLOAD_MB = 600  # a thousand uncompressed CT slices
+"""The worklist page with nothing kept on disk, for `m3fm demo` and the Space."""

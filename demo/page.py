@@ -1,61 +1,79 @@
-"""The page: drop in a study, and get its images with heat maps, its reports and its probabilities."""
+"""The page of `m3fm serve`, with a list for each visitor that lives in memory."""
 
-from pathlib import Path
+import socket
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
 
-import gradio as gr
+from fastapi import FastAPI
 
-from ..inference.drafter import Drafter
-from ..inference.reporting import example_path
-from ..processing.io.limits import MAX_FRAMES
-from . import MAX_UPLOAD_MB
-from .drafting import draft_upload
-from .markup import asset, html, report_label, results
-from .server import PrivateBlocks
+from ..errors import SCORES_ONLY
+from ..service import LOOPBACK, MAX_UPLOAD_MB
+from ..service.access import Access
+from ..service.api import build_app
+from ..service.drafting import Worker
+from ..service.intake import Intake
+from ..service.store import Store
+from ..service.web import Running, listen
+from ..service.worklist import Worklist
+
+if TYPE_CHECKING:
+    from ..inference.drafter import Drafter
+
+PORTS = range(7860, 7960)
+VISIT_SECONDS = 3600  # a visitor's list is dropped this long after their tab was last heard from
 
 
-def _panel(name: str, content: str = "", script: str | None = None) -> gr.HTML:
-    return gr.HTML(str(content), elem_id=name, js_on_load=script, apply_default_css=False)
+@dataclass
+class Page:
+    drafter: "Drafter"
+    max_upload_mb: int
 
+    def start(
+        self, server_name: str = LOOPBACK, server_port: int | None = None, names: tuple[str, ...] = ()
+    ) -> Running:
+        """
+        Serve the page in the background. The result has its `url`, and stops it on `close()` or on leaving a `with`.
 
-def build_page(drafter: Drafter, max_upload_mb: int = MAX_UPLOAD_MB) -> gr.Blocks:
-    """
-    Start the page with its `launch()`, which adds the upload route and the privacy settings.
+        Args:
+            server_port: Default: the first free one from 7860.
+            names: The host names of a proxy in front of the page.
+        """
+        running, access = Running(), Access(server_name, names, per_visitor=True)
+        listener = running.enter_context(_listener(server_name, server_port))
+        store = Store()
+        running.callback(store.close)
+        worklist, intake = Worklist(store, self.drafter), Intake(store)
 
-    Args:
-        drafter: Drafts one study at a time; the others queue.
-        max_upload_mb: The limit on all the files of one upload together.
-    """
-    page = PrivateBlocks("M3FM", asset("page.css"), max_upload_mb * 10**6)
+        def forget_departed() -> None:
+            for visitor in access.departed(VISIT_SECONDS):
+                worklist.forget(visitor)
 
-    def draft(event: gr.EventData) -> list[str]:
-        try:
-            if event.token is None:
-                record, pictures = draft_upload(drafter, Path(example_path()))
-            else:
-                with page.uploads.claim(event.token) as folder:
-                    record, pictures = draft_upload(drafter, folder)
-        except ValueError as error:
-            return [str(html.refusal(str(error))), "", "", *[""] * len(drafter.languages)]
-        return [*map(str, results(record, pictures, drafter.model.config.qualifiers)), *record["reports"].values()]
-
-    with page:
-        intake = _panel("intake", html.intake(max_upload_mb, MAX_FRAMES), asset("page.js"))
-        messages = _panel("messages")
-        with gr.Row(elem_id="result"):
-            with gr.Column(scale=2, min_width=320):
-                viewer = _panel("viewer")
-            with gr.Column(scale=3, min_width=320):
-                with gr.Row():
-                    reports = [
-                        gr.Textbox(label=report_label(lang), lines=6, interactive=True, elem_classes="report")
-                        for lang in drafter.languages
-                    ]
-                scores = _panel("scores")
-
-        drafted = intake.upload(
-            draft, None, [messages, viewer, scores, *reports], show_progress="hidden", api_name="draft"
+        running.repeat("drafting", Worker(store, self.drafter, running.stopping).draft_due, 0.1)
+        running.repeat("forgetting visitors", forget_departed, min(VISIT_SECONDS, 10))
+        running.serve(
+            build_app(worklist, intake, access, self.max_upload_mb, partial(FastAPI, docs_url=None)), listener
         )
-        drafted.success(None, js="() => { document.body.dataset.state = 'done' }")
-        drafted.failure(None, js="() => { document.body.dataset.state = 'failed' }")
-        page.unload(page.forget)
-    return page
+        return running
+
+    def launch(self, server_name: str = LOOPBACK, server_port: int | None = None, names: tuple[str, ...] = ()) -> None:
+        """As `start`, but prints the address and runs until Ctrl+C."""
+        running = self.start(server_name, server_port, names)
+        print(f"The demo is at {running.url} (Ctrl+C stops it)", flush=True)
+        running.wait()
+
+
+def _listener(host: str, port: int | None) -> socket.socket:
+    if port is None:
+        for candidate in PORTS:
+            with suppress(OSError):
+                return listen(host, candidate)
+    return listen(host, PORTS[0] if port is None else port)
+
+
+def build_page(drafter: "Drafter", max_upload_mb: int = MAX_UPLOAD_MB) -> Page:
+    """`max_upload_mb` is the limit on all the files of one upload together."""
+    if not drafter.languages:
+        raise ValueError(SCORES_ONLY)
+    return Page(drafter, max_upload_mb)

@@ -23,9 +23,21 @@ PACKAGES = (
     "m3fm.inference",
     "m3fm.inference.studies",
     "m3fm.inference.outputs",
+    "m3fm.service",
+    "m3fm.service.page",
     "m3fm.demo",
 )
-SUFFIXES = (".py", ".css", ".js", ".jinja", ".yaml")
+SUFFIXES = (".py", ".css", ".html", ".js", ".sql", ".yaml")
+WEB_PACKAGES = ("fastapi", "pydantic", "python-multipart", "starlette", "uvicorn")
+SDK = "docker"
+DOCKERFILE = f"""FROM python:{sys.version_info.major}.{sys.version_info.minor}-slim
+WORKDIR /app
+COPY requirements.txt .
+RUN pip install --no-cache-dir -r requirements.txt && useradd --create-home --uid 1000 m3fm
+COPY --chown=m3fm . .
+USER m3fm
+CMD ["python", "app.py"]
+"""
 CARD = f"""---
 {{metadata}}
 ---
@@ -43,16 +55,12 @@ Drafts chest X-ray and CT reports. Every report is an unverified draft. This is 
 def stage_space(folder: Path) -> None:
     """Write all but the checkpoint, which belongs in the subfolder `MODEL`."""
     try:
-        gradio = version("gradio")
+        pinned = "".join(f"{name}=={version(name)}\n" for name in WEB_PACKAGES)
     except PackageNotFoundError:
-        raise ValueError("a Space runs the Gradio that is installed here: install m3fm with the extra `demo`") from None
-    metadata = SpaceCardData(
-        title="M3FM",
-        sdk="gradio",
-        sdk_version=gradio,
-        python_version=f"{sys.version_info.major}.{sys.version_info.minor}",
-        app_file="app.py",
-    )
+        raise ValueError(
+            "a Space runs the web server that is installed here: install m3fm with the extra `demo`"
+        ) from None
+    metadata = SpaceCardData(title="M3FM", sdk=SDK, app_port=7860)
     made: dict[str, str | bytes] = {
         f"{package.replace('.', '/')}/{file.name}": file.read_bytes()
         for package in PACKAGES
@@ -61,5 +69,6 @@ def stage_space(folder: Path) -> None:
     }
     made["README.md"] = CARD.format(metadata=metadata.to_yaml())
     made["app.py"] = files(__package__).joinpath("space_app.py").read_bytes()
-    made["requirements.txt"] = requirements()
+    made["requirements.txt"] = requirements() + pinned
+    made["Dockerfile"] = DOCKERFILE
     write_files(folder, made)

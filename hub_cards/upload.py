@@ -8,7 +8,7 @@ from huggingface_hub import CommitOperation, CommitOperationAdd, CommitOperation
 from huggingface_hub.errors import HfHubHTTPError
 
 from ..checkpoint import CARD_FILES
-from .space import MODEL
+from .space import MODEL, SDK
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def upload(folder: Path, name: str, public: bool = False, space: bool = False) -
     """Create the repository if it is new, and return the commit's address. An existing one keeps its visibility."""
     api, kind, files = HfApi(), "space" if space else "model", staged_files(folder)
     try:
-        api.create_repo(name, repo_type=kind, private=not public, exist_ok=True, space_sdk="gradio" if space else None)
+        api.create_repo(name, repo_type=kind, private=not public, exist_ok=True, space_sdk=SDK if space else None)
         before = api.repo_info(name, repo_type=kind)
     except Exception as error:
         raise _failure(name, error) from error

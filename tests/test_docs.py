@@ -87,8 +87,7 @@ def test_python_examples_run(page, drafter, chest, folder, monkeypatch):
     save_dicom(folder / "chest.dcm", chest)
     Image.fromarray(chest).save("chest.png")
     if "m3fm.demo" in code:
-        gradio = pytest.importorskip("gradio", reason="the extra `demo` is not installed")
-        monkeypatch.setattr(gradio.Blocks, "block_thread", gradio.Blocks.close)  # in place of Ctrl+C
+        monkeypatch.setattr("m3fm.service.web.Running.wait", lambda running: running.close())  # in place of Ctrl+C
     with only_hub(monkeypatch, folder) as hub:
         hub.repos["model", "org/m3fm"] = repo = Repo(private=True)
         repo.files.update({path.name: path.read_bytes() for path in Path(drafter.name).iterdir()})

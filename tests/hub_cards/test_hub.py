@@ -450,12 +450,16 @@ def test_the_space_runs_on_what_it_carries(hub, trained, tmp_path):
     assert publish(trained, "--space") == 0
     space = hub.repos["space", NAME]
     assert space.private and len(space.commits) == 2 and ("model", NAME) not in hub.repos
-    assert SpaceCard(space.files["README.md"].decode()).data.sdk_version == version("gradio")
+    assert SpaceCard(space.files["README.md"].decode()).data.sdk == "docker" and "Dockerfile" in space.files
+    assert f"fastapi=={version('fastapi')}" in space.files["requirements.txt"].decode().split()
     checkpoint.write_files(tmp_path / "space", space.files)
     script = """
-import sys, urllib.request, app
-url = app.demo.launch(prevent_thread_lock=True, server_name="127.0.0.1")[1]
-assert b"M3FM" in urllib.request.urlopen(url).read()
+import sys, urllib.request
+sys.modules.update(pynetdicom=None, fastapi_offline=None)  # which a Space does not install
+import app
+with app.demo.start() as running:
+    assert b"M3FM" in urllib.request.urlopen(running.url).read()
+    assert b"notice" in urllib.request.urlopen(running.url + "settings").read()
 print(*(module.__file__ for name, module in sys.modules.items() if name.partition(".")[0] == "m3fm"), sep="\\n")
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path / "space", capture_output=True, text=True)
