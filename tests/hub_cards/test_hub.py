@@ -11,7 +11,6 @@ import subprocess
 import sys
 from contextlib import redirect_stdout
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -445,7 +444,6 @@ def test_a_silent_hub_costs_one_short_wait(hub, trained, monkeypatch, caplog):
             HfApi(hub.url).model_info("org/other")
 
 
-@pytest.mark.skipif(not find_spec("gradio"), reason="the extra `demo` is not installed")
 def test_the_space_runs_on_what_it_carries(hub, trained, tmp_path):
     assert publish(trained, "--space") == 0
     space = hub.repos["space", NAME]
