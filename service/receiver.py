@@ -3,8 +3,11 @@
 import io
 import logging
 import secrets
+import socket
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from pynetdicom import AE, Association, _config, evt
@@ -62,7 +65,7 @@ class Receiver:
         _config.UNRESTRICTED_STORAGE_SERVICE = True
         handlers: list = [
             (evt.EVT_REQUESTED, self._check_caller),
-            (evt.EVT_DATA_RECV, self._count_bytes),
+            (evt.EVT_CONN_OPEN, self._read_in_blocks),
             (evt.EVT_C_STORE, self._store),
             (evt.EVT_RELEASED, self._end, [True]),
             (evt.EVT_ABORTED, self._end, [False]),
@@ -86,13 +89,21 @@ class Receiver:
             event.assoc.acse.send_reject(*UNKNOWN_CALLER)
             event.assoc.kill()
 
-    def _count_bytes(self, event: Event) -> None:
-        """An image is gathered in memory, so one that is too large is cut off while it comes."""
-        transfer = self._transfer(event)
-        transfer.pending_bytes += len(event.data)
-        if transfer.pending_bytes > self.max_bytes and event.assoc.dul.socket:
+    def _read_in_blocks(self, event: Event) -> None:
+        """pynetdicom would read 4 kB at a time, each taking Python's lock from the model, and with no limit."""
+        link: Any = event.assoc.dul.socket
+        link.recv = partial(self._receive, link.socket, self._transfer(event))
+
+    def _receive(self, source: socket.socket, transfer: Transfer, count: int) -> bytearray:
+        """`count` bytes, unless the sender has gone. An image gathers in memory, so too large a one is cut off."""
+        data = bytearray()
+        transfer.pending_bytes += count
+        if transfer.pending_bytes > self.max_bytes:
             log.warning("receiving: cut off an image of over %d bytes", self.max_bytes)
-            event.assoc.dul.socket.close()
+            raise ConnectionAbortedError
+        while len(data) < count and (block := source.recv(min(count - len(data), PACKET_BYTES))):
+            data += block
+        return data
 
     def _store(self, event: Event) -> int:
         transfer = self._transfer(event)
