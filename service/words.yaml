@@ -19,8 +19,8 @@ skipped: ["Files passed over, as they are not images to report on: {}.", "已跳
 
 # The server
 gone:
-  - The server is not answering. Your edits are kept in this tab, and are saved when it is back.
-  - 服务器没有响应。您的修改已保留在本页，连接恢复后会自动保存。
+  - The server is not answering. Your edits are kept in this tab, and are sent again when it is back.
+  - 服务器没有响应。您的修改已保留在本页，连接恢复后会重新提交。
 refused: [The server refused the request., 服务器拒绝了该请求。]
 token: [Access token, 访问令牌]
 wrong_token: [That token is wrong., 令牌有误。]
