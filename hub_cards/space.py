@@ -14,6 +14,7 @@ from .staging import requirements
 MODEL = "model"
 PACKAGES = (
     "m3fm",
+    "m3fm.decision",
     "m3fm.generation",
     "m3fm.serialization",
     "m3fm.processing",

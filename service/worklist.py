@@ -81,7 +81,7 @@ class Worklist:
 
     def listing(self, owner: str, show: Filter = "all", search: str = "", offset: int = 0, limit: int = 100) -> Listing:
         where = (
-            f"owner = ?1 AND ?2 IN ('all', state, iif({IS_REVIEWED}, 'reviewed', 'unreviewed'))"
+            f"owner = ?1 AND ?2 IN ('all', state, CASE WHEN {IS_REVIEWED} THEN 'reviewed' ELSE 'unreviewed' END)"
             " AND instr(lower(studies.title), lower(?3))"
         )
         values = owner, show, search
@@ -182,17 +182,19 @@ class Worklist:
         log.info("study %s: deleted", study)
 
     def forget(self, owner: str) -> None:
-        for (folder,) in self.store.rows("DELETE FROM folders WHERE owner = ? RETURNING id", owner):
+        for (folder,) in self.store.rows("SELECT id FROM folders WHERE owner = ?", owner):
+            self.store.rows("DELETE FROM folders WHERE id = ?", folder)
             self.store.remove_files(folder)
 
     def delete_old_images(self, seconds: float) -> None:
         """Those of drafted studies whose last image came more than `seconds` ago. Drafts and corrections stay."""
         with self.store.transaction():
             old = self.store.rows(
-                "UPDATE folders SET key = NULL WHERE key IS NOT NULL AND due IS NULL AND last_arrival < ? RETURNING id",
+                "SELECT id FROM folders WHERE key IS NOT NULL AND due IS NULL AND last_arrival < ?",
                 time.time() - seconds,
             )
             for (folder,) in old:
+                self.store.rows("UPDATE folders SET key = NULL WHERE id = ?", folder)
                 self.store.rows("DELETE FROM files WHERE folder = ?", folder)
                 self.store.rows("DELETE FROM pictures WHERE study IN (SELECT id FROM studies WHERE folder = ?)", folder)
         for (folder,) in old:
