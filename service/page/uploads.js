@@ -58,7 +58,7 @@ async function upload(found, onAdded) {
 
 export function acceptUploads(onAdded) {
   one("#example").onclick = telling(async () => onAdded((await ask("example", { method: "POST" })).studies));
-  one("#files").onchange = one("#folder").onchange = ({ target }) => {
+  const take = ({ target }) => {
     if (target.files.length)
       upload(
         [...target.files].map((file) => named(file, file.webkitRelativePath)),
@@ -66,6 +66,10 @@ export function acceptUploads(onAdded) {
       );
     target.value = "";
   };
+  for (const target of [one("#files"), one("#folder")]) {
+    target.onchange = take;
+    take({ target }); // files may be chosen while the page is still loading
+  }
   document.ondragover = (event) => {
     if (event.dataTransfer.types.includes("Files")) event.preventDefault();
   };
