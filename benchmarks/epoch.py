@@ -18,12 +18,21 @@ from m3fm.training.building import starting_model
 from m3fm.training.collators import Collator
 from m3fm.training.context import StageContext
 from m3fm.training.images.vision import VisionSplit
-from m3fm.training.recipe import Classifier, read_recipe
+from m3fm.training.recipe import Classifier, Recipe
 from m3fm.training.sources import equals, load_sources
 from m3fm.training.stages.classifier import classifier
 
 IMAGES = 100
 QUIET = {"save_strategy": "no", "logging_strategy": "no", "disable_tqdm": True}
+RECIPE = {
+    "model": {"backbone": "facebook/dinov2-small", "backbone_layers": 8},
+    "sources": [{"path": "nih", "layout": "nih"}],
+    "stages": [
+        {"stage": "classifier", "batch_size": 32},
+        {"stage": "classifier", "tuned_blocks": 2, "cached_views": 0, "batch_size": 10},
+        {"stage": "calibrate"},
+    ],
+}
 
 
 class Plain(torch.nn.Module):
@@ -48,9 +57,9 @@ def plain(run: StageContext, stage: Classifier, tuned_blocks: Any) -> None:
 
 
 def epoch(args: argparse.Namespace) -> None:
-    recipe = read_recipe("default")
+    recipe = Recipe.model_validate(RECIPE)
     rows = load_sources(recipe, args.data)
-    rows = rows.select((equals(rows, "source", "1") & equals(rows, "split", "train")).nonzero()[0][:IMAGES])
+    rows = rows.select(equals(rows, "split", "train").nonzero()[0][:IMAGES])
     rows = rows.flatten_indices()
     once = {"epochs": 1, "modalities": {}, "probe_epochs": 0, "cross_fit": None, "layout_views": 0, "trainer": QUIET}
     frozen, tuned = (stage.model_copy(update=once) for stage in recipe.stages[:2])

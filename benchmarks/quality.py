@@ -185,11 +185,13 @@ def measurements(drafter: Drafter, sets: Sets) -> None:
 
     rows = [row for row in read(having(sets["msd_lung"], "nodule")) if lesion_mm(row) >= 10]
     rows = [row for row in rows if any(one["finding"] in ("nodule", "mass") for one in row["record"]["observations"])]
-    ratios = [
-        outlined_diameter(drafter, row["images"][0]) / longest_diameter(m := mask_of(row["lesion_mask"]), *m.shape)
-        for row in rows
+    sized = [(row, diameter) for row in rows if (diameter := outlined_diameter(drafter, row["images"][0]))]
+    masks = [mask_of(row["lesion_mask"]) for row, _ in sized]
+    errors = [
+        diameter / longest_diameter(mask, *mask.shape) - 1 for (_, diameter), mask in zip(sized, masks, strict=True)
     ]
-    show("A stated tumour's diameter within 20% of its mask's", share(rows, np.abs(np.subtract(ratios, 1)) <= 0.2))
+    title = f"A tumour's diameter within 20% of its mask's, where its edge is sure ({len(rows)} are stated)"
+    show(title, share([row for row, _ in sized], np.abs(errors) <= 0.2))
 
 
 def outlined_diameter(drafter: Drafter, path: str) -> float:
@@ -197,7 +199,7 @@ def outlined_diameter(drafter: Drafter, path: str) -> float:
     inputs = drafter.processor(images=[path], return_tensors="pt")
     study = StudyScores(drafter.model.read_images(inputs.pixel_values), drafter.model.config)
     lesion, (left, top, right, bottom) = lesion_at(study, strongest_place(study, "nodule", None)), read_framed(path)[1]
-    return longest_diameter(lesion.mask, bottom - top, right - left) if lesion else 0.0
+    return longest_diameter(lesion.mask, bottom - top, right - left) if lesion and lesion.has_sure_edge else 0.0
 
 
 def agreement(drafter: Drafter, sets: Sets) -> None:

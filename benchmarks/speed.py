@@ -6,17 +6,22 @@ The baseline is transformers' VisionEncoderDecoderModel: ViT-B/16 and a 3-layer 
 """
 
 import argparse
+import operator
+import os
 import subprocess
 import sys
 from functools import cache, partial
 from itertools import cycle
+from unittest import mock
 
+import timm
 import torch
+from public_sets import rows_of
+from sklearn.metrics import roc_auc_score
 from timing import DEVICE, Job, race, radiographs, run_cases
 from transformers import BertConfig, VisionEncoderDecoderConfig, VisionEncoderDecoderModel, ViTConfig, pipeline
 
 import m3fm
-from m3fm.checkpoint import load
 from m3fm.inference.drafter import Drafter
 from m3fm.inference.studies.discovery import find_studies
 from m3fm.precision import fp32_matmul_fallback
@@ -82,26 +87,25 @@ def default(args: argparse.Namespace) -> None:
     model, processor = drafter.model, drafter.processor
     pipe = pipeline("report-generation", model=m3fm.default_checkpoint())
     pixels = torch.randn(1, 3, 224, 224, device=DEVICE)
+    classifier = timm.create_model("densenet121", in_chans=1, num_classes=18).eval().to(DEVICE)  # torchxrayvision's
     jobs: dict[str, Job] = {
+        "file to both reports and the scores": lambda: list(drafter.draft(find_studies([next(paths)]), ["en", "zh"])),
         "file to English, generate": lambda: processor.batch_decode(
-            model.generate(processor(images=next(paths), return_tensors="pt").pixel_values, lang="en")
+            model.generate(**processor(images=next(paths), return_tensors="pt"), lang="en")
         ),
         "file to English, pipeline": lambda: pipe(next(paths), lang="en"),
-        "file to English, as m3fm report": lambda: list(drafter.draft(find_studies([next(paths)]), ["en"])),
-        "both languages and probabilities": lambda: list(drafter.draft(find_studies([next(paths)]), ["en", "zh"])),
-        "baseline, fp32": partial(baseline(torch.float32).generate, pixels, **BASELINE_TOKENS),
-        "bound: the encoder": partial(model.m3fm.vision_tokens, pixels),
+        "DenseNet-121, a forward pass in fp32": partial(classifier, pixels[:, :1]),
+        "baseline, bf16": partial(baseline(torch.bfloat16).generate, pixels.bfloat16(), **BASELINE_TOKENS),
+        "our encoder alone, in fp32": partial(model.m3fm.vision_tokens, pixels),
     }
-    race("The default checkpoint, one image at a time", jobs, 3 * args.rounds)
+    race("The default checkpoint, one image at a time", jobs, 5 * args.rounds)
 
 
 def cold(args: argparse.Namespace) -> None:
     run = partial(subprocess.run, check=True, capture_output=True)
-    script = (
-        "from transformers import AutoModel; AutoModel.from_pretrained('facebook/dinov2-small', local_files_only=True)"
-    )
+    script = "from transformers import AutoModel, Dinov2Model"
     jobs: dict[str, Job] = {
-        "import transformers and load the backbone": partial(run, [sys.executable, "-c", script]),
+        "import transformers": partial(run, [sys.executable, "-c", script]),
         "m3fm report": partial(run, [sys.executable, "-m", "m3fm.cli", "report", radiographs(args.data)[0]]),
         "m3fm --help": partial(run, [sys.executable, "-m", "m3fm.cli", "--help"]),
     }
@@ -109,19 +113,43 @@ def cold(args: argparse.Namespace) -> None:
     race("A cold start", jobs, args.rounds, warm=False)
 
 
-def batch_dependence(args: argparse.Namespace) -> None:
-    paths = radiographs(args.data)[:48]
-    reports: dict[tuple[torch.dtype, int], list[dict | None]] = {}
-    for dtype in (torch.float32, torch.bfloat16):
-        drafter = Drafter(load(dtype=dtype), DEVICE)
-        together = drafter.draft(find_studies(paths), drafter.languages)
-        alone = (next(drafter.draft(find_studies([path]), drafter.languages)) for path in paths)
-        reports[dtype, 0], reports[dtype, 1] = ([record.get("reports") for record in run] for run in (together, alone))
-        by_batch, by_type = (
-            sum(a != b for a, b in zip(reports[dtype, 0], other, strict=True))
-            for other in (reports[dtype, 1], reports[torch.float32, 0])
-        )
-        print(f"{dtype}: of {len(paths)} studies, {by_batch} change with their batch, and {by_type} differ from fp32")
+def same_answers(args: argparse.Namespace) -> None:
+    """The fast path beside full precision, and beside itself one study at a time, on `val`."""
+    drafter, names = Drafter(), ("rsna", "shenzhen", "iq_oth", "cov_ctr")
+    rows = [row for name in names for row in rows_of(args.data, name, "val")]
+
+    def records(paths: list[str]) -> list[dict]:
+        return [record for record in drafter.draft(find_studies(paths), []) if "error" not in record]
+
+    def decisions(found: list[dict]) -> list[tuple]:
+        keys = ("finding", "certainty", "side", "zone")
+        return [(r["priority"], [[one[key] for key in keys] for one in r["observations"]]) for r in found]
+
+    paths = [row["images"][0] for row in rows]
+    fast = records(paths)
+    paths = [record["input"] for record in fast]
+    alone = [record for path in paths[::10] for record in records([path])]
+    with mock.patch.dict(os.environ, M3FM_FULL_PRECISION="1"):
+        full = records(paths)
+    print(f"As in full precision: {sum(map(operator.eq, decisions(fast), decisions(full)))} of {len(fast)} studies")
+    print(f"As alone: {sum(map(operator.eq, decisions(fast[::10]), decisions(alone)))} of {len(alone)} studies")
+    gaps = [
+        abs(a["findings"][name] - b["findings"][name])
+        for a, b in zip(fast, full, strict=True)
+        for name in a["findings"]
+    ]
+    print(f"The largest change in a probability: {max(gaps):.4f}")
+    by_path = {row["images"][0]: row for row in rows}
+    for name in ("abnormal", "tuberculosis", "covid_19"):
+        known = [
+            i
+            for i, r in enumerate(fast)
+            if name in r["findings"] and name in by_path[r["input"]]["labels"] + by_path[r["input"]]["absent"]
+        ]
+        truth = [name in by_path[paths[i]]["labels"] for i in known]
+        if len(set(truth)) == 2:
+            aucs = [roc_auc_score(truth, [found[i]["findings"][name] for i in known]) for found in (fast, full)]
+            print("AUC of {}: {:.4f}, and in full precision {:.4f}".format(name, *aucs))
 
 
 if __name__ == "__main__":
@@ -134,6 +162,6 @@ if __name__ == "__main__":
             "compiled": compiled,
             "default": default,
             "cold": cold,
-            "batches": batch_dependence,
+            "answers": same_answers,
         },
     )

@@ -11,7 +11,7 @@ from .extras import require_extra
 
 COMMANDS = (
     *("report", "classify", "demo", "serve"),
-    *("train", "calibrate", "evaluate", "experiment", "study", "data", "publish"),
+    *("train", "calibrate", "evaluate", "experiment", "study", "data", "publish", "export"),
 )
 
 

@@ -19,6 +19,7 @@ EXTRAS = {
     "evaluate": "eval",
     "study": "eval",
     "publish": "eval",
+    "export": "onnx",
     "demo": "demo",
     "serve": "serve",
 }

@@ -9,19 +9,10 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
+from transformers.utils import SAFE_WEIGHTS_NAME
 
-from ..checkpoint import (
-    BUNDLE_BACKBONE,
-    BUNDLE_WEIGHTS,
-    CARD_FILES,
-    VISION,
-    load,
-    load_backbone,
-    weights_digest,
-    write_files,
-)
+from ..checkpoint import CARD_FILES, ENCODER_WEIGHTS, OTHER_WEIGHTS, load, write_files
 from ..evaluation.summary import Result
 from ..inference.drafter import Drafter
 from ..serialization.saving import PROCESSOR_FILES
@@ -29,26 +20,25 @@ from .card import card_files
 from .evaluations import read_evaluations
 
 SMALL = 4096  # tensors up to this size, such as norms and the calibration, keep full precision
+ENCODER = "m3fm.vision_model."
 
 
 def bundle(checkpoint: Path, folder: Path, backbone: str, terms: str, evaluations: Mapping[str, Result]) -> None:
-    """Write what differs from `backbone`, in half precision, with the settings and the card."""
+    """Write the weights in half precision, with the settings and the card. The encoder, which seldom changes, apart."""
     model, processor = load(str(checkpoint))
-    pretrained = load_backbone(backbone, model.config.vision_config).state_dict(prefix=VISION)
-    weights = model.state_dict()
-    frozen = {name: tensor for name, tensor in pretrained.items() if torch.equal(tensor, weights[name])}
-    trained = {name: t if t.numel() <= SMALL else t.half() for name, t in weights.items() if name not in frozen}
-    model.load_state_dict(frozen | trained)  # the widget shows what the rounded weights write
     model.config.provenance = {"base_model": backbone, "license_name": "research-only", "terms": terms}
     files = card_files(Drafter((model, processor)), checkpoint, "path/to/this/folder", evaluations, None)
-    files[BUNDLE_BACKBONE] = json.dumps({"name": backbone, "sha256": weights_digest(frozen)})
     config = json.loads((checkpoint / "config.json").read_text("utf-8")) | {"provenance": model.config.provenance}
     files["config.json"] = json.dumps(config, indent=2, sort_keys=True) + "\n"
 
     for stale in [path for pattern in CARD_FILES for path in folder.glob(pattern)]:
         stale.unlink()
     write_files(folder, files)
-    save_file(trained, folder / BUNDLE_WEIGHTS)
+    weights = {
+        name: t if t.numel() <= SMALL else t.half() for name, t in load_file(checkpoint / SAFE_WEIGHTS_NAME).items()
+    }
+    save_file({name: t for name, t in weights.items() if name.startswith(ENCODER)}, folder / ENCODER_WEIGHTS)
+    save_file({name: t for name, t in weights.items() if not name.startswith(ENCODER)}, folder / OTHER_WEIGHTS)
     for name in PROCESSOR_FILES:
         shutil.copyfile(checkpoint / name, folder / name)
 

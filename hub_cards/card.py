@@ -18,7 +18,7 @@ from ..serialization import notice
 from .evaluations import FEWEST_PATIENTS, model_index, read_record, stored_evaluations, tables, to_stored
 from .widgets import Widget, record_widgets
 
-CALIBRATING = ("calibrate", "labels")
+CALIBRATING = ("calibrate", "labels", "recalibrate")
 STAGE_COLUMNS = {
     "epochs": "Epochs / 轮数",
     "batch_size": "Batch / 批大小",
@@ -53,7 +53,8 @@ def model_card(
     """`name` is what the card's example loads, and `record` is the run's `training.json`."""
     stages = record["stages"] if record else []
     calibrations = [place for place, stage in enumerate(stages) if stage["settings"]["stage"] in CALIBRATING]
-    validation = stages[calibrations[-1]]["validation"] if calibrations else {}
+    figures = stages[calibrations[-1]]["validation"] if calibrations else {}
+    validation = {kind: own for kind, own in figures.items() if kind in config.modalities}
     before = stages[: calibrations[-1]] if calibrations else []
     results = list(model_index(evaluations))
     metadata: dict[str, Any] = {"eval_results": results, "model_name": "M3FM"} if results else {}
@@ -84,6 +85,7 @@ def _validation(config: M3FMConfig, validation: dict[str, dict[str, Any]]) -> Ta
         ]
         for kind, findings in validation.items()
         for finding, row in findings.items()
+        if "auc" in row
     ]
     return Table("", ["", "AUC", "Positives of images / 阳性数与图像数", "Threshold / 阈值"], rows)
 

@@ -1,7 +1,6 @@
 """Load and save checkpoints, and assemble the default one."""
 
 import hashlib
-import json
 import os
 import tempfile
 from collections.abc import Mapping
@@ -19,10 +18,9 @@ if TYPE_CHECKING:
     from .processing.processing_m3fm import M3FMProcessor
 
 BUNDLE = Path(__file__).parent / "weights"
-BUNDLE_WEIGHTS, BUNDLE_BACKBONE = "trained.safetensors", "backbone.json"
+ENCODER_WEIGHTS, OTHER_WEIGHTS = "encoder.safetensors", "heads_and_text.safetensors"
 TRAINING, EVALUATIONS, WIDGETS = "training.json", "evaluations.json", "widget-*.png"
 CARD_FILES = ("README.md", TRAINING, EVALUATIONS, WIDGETS)  # they describe one set of weights, so no save carries them
-VISION = "m3fm.vision_model."
 
 
 def load_settings(name: str | None = None) -> dict[str, Any]:
@@ -72,18 +70,12 @@ def write_files(folder: Path, files: Mapping[str, str | bytes]) -> None:
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def weights_digest(weights: Mapping[str, Any]) -> str:
-    """A hash of tensors' values. It ignores their names, which transformers changes between versions."""
-    digests = sorted(hashlib.sha256(tensor.contiguous().numpy()).digest() for tensor in weights.values())
-    return hashlib.sha256(b"".join(digests)).hexdigest()
-
-
 def default_checkpoint() -> str:
     """
     The folder of the default checkpoint.
 
-    The package holds the weights that we trained, and the rest of the backbone comes from the Hub. The first call
-    joins them under `M3FM_CACHE`, by default `m3fm` in the Hugging Face cache. Later calls need no network.
+    The package holds all of its weights, in half precision. The first call makes an ordinary checkpoint of them, with
+    its code and card, under `M3FM_CACHE`: by default `m3fm` in the Hugging Face cache. It needs no network.
     """
     digest = hashlib.sha256("".join(code_files().values()).encode())  # the folder holds a copy
     for path in sorted(BUNDLE.iterdir()):
@@ -100,45 +92,14 @@ def default_checkpoint() -> str:
 
 def _assemble(folder: Path) -> None:
     import torch
-    from safetensors.torch import load_file
+    from safetensors.torch import load_file, save_file
+    from transformers.utils import SAFE_WEIGHTS_NAME
 
-    from .auto import M3FMConfig, M3FMForReportGeneration, M3FMProcessor
-
-    config = M3FMConfig.from_pretrained(BUNDLE)
-    backbone = json.loads((BUNDLE / BUNDLE_BACKBONE).read_text("utf-8"))
-    trained = load_file(BUNDLE / BUNDLE_WEIGHTS)
-    with torch.random.fork_rng(devices=[]):  # a caller's seed must not depend on whether the cache was warm
-        pretrained = load_backbone(backbone["name"], config.vision_config).state_dict(prefix=VISION)
-        model = M3FMForReportGeneration(config)
-    frozen = {name: tensor for name, tensor in pretrained.items() if name not in trained}
-    if weights_digest(frozen) != backbone["sha256"]:
-        raise OSError(f"the backbone {backbone['name']} has changed since the default weights were trained over it")
-    model.load_state_dict(frozen | trained)
-    card = {path.name: path.read_bytes() for pattern in CARD_FILES for path in BUNDLE.glob(pattern)}
-    save(model, M3FMProcessor.from_pretrained(BUNDLE, trust_remote_code=False), folder, card)
-
-
-def load_backbone(name: str, config: Any) -> Any:
-    """A pretrained encoder, in fp32, with as many layers as `config` keeps."""
-    from transformers import AutoModel
-    from transformers.utils import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # the layers left out are no fault
-    try:
-        with hub_access(name):
-            backbone, info = AutoModel.from_pretrained(
-                name, config=config, dtype="float32", use_kernels=False, output_loading_info=True
-            )
-    except ConnectionError:
-        raise
-    except OSError as error:
-        raise OSError(
-            f"the backbone {name} is not in the Hugging Face cache, and could not be downloaded. "
-            "Run once with a network, or pass --model with a folder copied from a machine that has one."
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
-    if missing := sorted(key for key in info["missing_keys"] if not key.startswith("pooler.")):  # we use no pooler
-        raise OSError(f"the backbone {name} lacks {len(missing)} weights, such as {missing[0]}")
-    return backbone
+    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:
+        write_files(Path(scratch), {path.name: path.read_bytes() for path in BUNDLE.glob("*.json")})
+        weights = load_file(BUNDLE / ENCODER_WEIGHTS) | load_file(BUNDLE / OTHER_WEIGHTS)
+        save_file(weights, Path(scratch, SAFE_WEIGHTS_NAME))
+        with torch.random.fork_rng(devices=[]):  # a caller's seed must not depend on whether the cache was warm
+            model, processor = load(scratch, dtype=torch.float32)
+        card = {path.name: path.read_bytes() for pattern in CARD_FILES for path in BUNDLE.glob(pattern)}
+        save(model, processor, folder, card)

@@ -28,6 +28,7 @@ class M3FMReading(ModelOutput):
         traits: (rows, traits), logits of `TRAITS`.
         turn_logits: (rows, 4), of 0 to 3 quarter turns anticlockwise.
         corrections: (rows, 2), the quarter turns that were undone, and whether the grey levels were inverted.
+        pixels: (rows, size, size), the grey levels in eight bits, on which a lesion's edge is found.
     """
 
     embeds: Tensor
@@ -42,6 +43,7 @@ class M3FMReading(ModelOutput):
     traits: Tensor | None = None
     turn_logits: Tensor | None = None
     corrections: Tensor | None = None
+    pixels: Tensor | None = None
 
     @property
     def readable(self) -> Tensor:
@@ -53,6 +55,10 @@ class M3FMReading(ModelOutput):
             places = torch.arange(len(self.embeds))[index.cpu() if isinstance(index, Tensor) else index]
             picked["assessments"] = [self.assessments[place] for place in places]
         return M3FMReading(**picked)
+
+    def with_rows(self, rows: Tensor, new: "M3FMReading") -> "M3FMReading":
+        """These images, with those at `rows` replaced."""
+        return M3FMReading(**{key: own.index_copy(0, rows, new[key]) for key, own in self.items()})
 
     @staticmethod
     def join(readings: Sequence["M3FMReading"]) -> "M3FMReading":

@@ -14,7 +14,7 @@ from transformers.modeling_outputs import BaseModelOutputWithPooling
 from transformers.utils import ModelOutput
 
 from m3fm.decision.assessing import read_study
-from m3fm.decision.picture_checks import needed_corrections, put_right, refusals
+from m3fm.decision.picture_checks import grey_levels, needed_corrections, put_right, refusals
 from m3fm.decision.study_scores import as_probabilities
 from m3fm.generation.report_writer import report_memory, write_reports
 from m3fm.generation.search import search
@@ -24,6 +24,7 @@ from m3fm.serialization.saving import SelfContainedModel
 from .configuration_m3fm import M3FMConfig
 from .decoder import STATEMENT_CONDITIONS, M3FMDecoder
 from .errors import NOT_A_CHEST, REFUSALS, SCORES_ONLY, UnreadableImageError
+from .fast_encoder import can_speed_up, fast_hidden_states, near_a_limit
 from .heads import FindingHead, InputGate, OutlineHead, Patches, PatchHead, PatchMaps, PictureHead
 from .losses import info_nce, language_loss
 from .model_outputs import M3FMReading
@@ -66,8 +67,9 @@ class M3FMPreTrainedModel(SelfContainedModel):
         for name, buffer in module.named_buffers(recurse=False):
             init.constant_(buffer, float(name.endswith("scale")))
         if isinstance(module, PatchMaps | OutlineHead):  # the transformer's small weights would leave it nearly linear
-            for layer in (layer for name, layer in module.named_children() if name not in ("summary", "layout")):
-                init.normal_(layer.weight, std=(3 * layer.weight[0].numel()) ** -0.5)
+            for name, weight in module.named_parameters():
+                if name.endswith("weight") and not name.startswith(("summary", "layout")):
+                    init.normal_(weight, std=(3 * weight[0].numel()) ** -0.5)
         if isinstance(module, M3FMModel):
             init.constant_(module.logit_scale, math.log(1 / 0.07))
         if isinstance(module, M3FMForReportGeneration):
@@ -218,10 +220,22 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             reading.turn_logits, reading.traits = self.picture_head.turns_and_traits(patches)
         return reading
 
-    def _read_as_given(self, pixel_values: Tensor, image_info: Tensor | None) -> M3FMReading:
+    def _read_in_full(self, pixel_values: Tensor, image_info: Tensor | None) -> M3FMReading:
         patches = self.m3fm.patches(self.m3fm.vision_tokens(pixel_values))
         with fp32_matmul_fallback(patches.grid):
             return self.read_patches(patches, image_info)
+
+    def _read_as_given(self, pixel_values: Tensor, image_info: Tensor | None) -> M3FMReading:
+        """Only an encoder that was tuned whole, and so in bf16, is known to bear that precision."""
+        backbone = self.m3fm.vision_model
+        if not (self.config.locates_findings and can_speed_up(backbone)):
+            return self._read_in_full(pixel_values, image_info)
+        tokens = self.m3fm.as_tokens(fast_hidden_states(backbone, pixel_values))
+        images = self.read_patches(self.m3fm.patches(tokens), image_info)
+        alone = images.info[:, INFO_COLUMNS.index("position_mm")].isnan()  # no one slice decides a scan
+        if len(rows := (near_a_limit(images, self.config) & alone).nonzero()[:, 0]):
+            images = images.with_rows(rows, self._read_in_full(pixel_values[rows], images.info[rows]))
+        return images
 
     def read_images(self, pixel_values: Tensor, image_info: Tensor | None = None) -> M3FMReading:
         """One row an image. A turned or inverted one is put right and read again. See `refusal` for the rest."""
@@ -230,9 +244,10 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             return images
         corrections = needed_corrections(images, self.config)
         if len(rows := corrections.any(1).nonzero()[:, 0]):
-            again = self._read_as_given(put_right(pixel_values[rows.cpu()], corrections[rows]), images.info[rows])
-            images = M3FMReading(**{key: own.index_copy(0, rows, again[key]) for key, own in images.items()})
-        images.corrections = corrections
+            places = rows.to(pixel_values.device)
+            pixel_values = pixel_values.index_copy(0, places, put_right(pixel_values[places], corrections[rows]))
+            images = images.with_rows(rows, self._read_as_given(pixel_values[places], images.info[rows]))
+        images.corrections, images.pixels = corrections, grey_levels(pixel_values).to(corrections.device)
         images.refusal = refusals(images, self.config)
         return images
 
@@ -346,7 +361,7 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
             if input_ids is None:
                 tokens = self.m3fm.vision_tokens(pixel_values)
                 return BaseModelOutputWithPooling(tokens, self.m3fm.embed_patches(self.m3fm.patches(tokens)))
-            images = self._read_as_given(pixel_values, None)
+            images = self._read_in_full(pixel_values, None)
             with torch.no_grad():  # a training image has its report, so it is not refused
                 images.refusal = torch.zeros_like(images.refusal)
                 assessments = self._assessed(images).assessments
@@ -382,9 +397,12 @@ class M3FMForReportGeneration(M3FMPreTrainedModel, GenerationMixin):
         elif "input_ids" in kwargs:
             raise ValueError("M3FM takes no text prompt: choose the language with `lang`")
         if memory is None:
-            if reading is None and pixel_values is None:
+            if reading is not None:
+                reading = self._assessed(reading)
+            elif pixel_values is not None:
+                reading = self.read(pixel_values, study_sizes, image_info)
+            else:
                 raise ValueError("give pixel_values, or a reading")
-            reading = self.read(pixel_values, study_sizes, image_info) if reading is None else self._assessed(reading)
             if self.config.writes_sentences:
                 langs = self._row_languages(lang, len(reading.embeds))
                 return write_reports(self, reading.assessments, reading.embeds, langs, **kwargs)

@@ -5,9 +5,10 @@ from typing import Any
 
 import torch
 from torch import nn
-from transformers import AutoConfig, AutoImageProcessor, AutoTokenizer
+from transformers import AutoConfig, AutoImageProcessor, AutoModel, AutoTokenizer
+from transformers.utils import logging
 
-from ..checkpoint import load, load_backbone
+from ..checkpoint import load
 from ..configuration_m3fm import M3FMConfig
 from ..downloads import hub_access
 from ..processing.tokenization_m3fm import M3FMTokenizer
@@ -21,6 +22,29 @@ def _config(key: str, name: str) -> Any:
         is_path = name.startswith((".", "/")) and not Path(name).exists()
         cause = "there is no such folder; train that model first" if is_path else str(error).splitlines()[0]
         raise ValueError(f"model.{key}: cannot load {name}: {cause}") from None
+
+
+def load_backbone(name: str, config: Any) -> Any:
+    """A pretrained encoder, in fp32, with as many layers as `config` keeps."""
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # the layers left out are no fault
+    try:
+        with hub_access(name):
+            backbone, info = AutoModel.from_pretrained(
+                name, config=config, dtype="float32", use_kernels=False, output_loading_info=True
+            )
+    except ConnectionError:
+        raise
+    except OSError as error:
+        raise OSError(
+            f"the backbone {name} is not in the Hugging Face cache, and could not be downloaded. "
+            "Run once with a network, or name a folder copied from a machine that has one."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+    if missing := sorted(key for key in info["missing_keys"] if not key.startswith("pooler.")):  # we use no pooler
+        raise OSError(f"the backbone {name} lacks {len(missing)} weights, such as {missing[0]}")
+    return backbone
 
 
 def vision_backbone(name: str, layers: int | None) -> tuple[Any, dict[str, Any]]:

@@ -123,6 +123,8 @@ class Encoder(TrainerStage):
     image_size: PositiveInt | None = None
     painted: dict[Modality, Share] = {"ct": 0.5, "cxr": 0.15}
     spoiled: Share = 0.1
+    frozen_levels: NonNegativeInt = 0
+    ignore_within: Annotated[float, Field(ge=0, lt=0.5)] = 0.0
     emphasis: dict[str, PositiveFloat] = {}
     compile: bool = False
 
@@ -134,6 +136,8 @@ class Calibrate(Section):
     denial_sensitivity: Share = 0.9
     normal_sensitivity: Share = 0.95
     max_denied: Share = 0.5
+    series_penalty: NonNegativeFloat | None = None
+    sizes: bool = False
     only_validated: bool = True
     refuse: bool = True
     gate_images: PositiveInt = 400

@@ -48,7 +48,8 @@ def read_study(images: M3FMReading, config: M3FMConfig) -> M3FMReading:
     study = StudyScores(images.rows(views.tolist()), config)
     assessment = assess(study, is_whole(study, views, images))
     clearest = int(study.maps.max((2, 3)).sum(1).argmax())
-    embeds = F.normalize(study.images.embeds[clearest : clearest + study.run_length].mean(0, keepdim=True), dim=-1)
+    shown = slice(clearest, clearest + study.run_length) if study.run_length > 1 else slice(None)
+    embeds = F.normalize(study.images.embeds[shown].mean(0, keepdim=True), dim=-1)
     logits = torch.from_numpy(study.logits)[None].to(images.logits)
     readable = torch.zeros_like(images.refusal[:1])
     return M3FMReading(embeds, logits, study.images.modality[:1], readable, [_renumbered(assessment, views)])
@@ -56,7 +57,7 @@ def read_study(images: M3FMReading, config: M3FMConfig) -> M3FMReading:
 
 def assess(study: StudyScores, whole: bool) -> Assessment:
     config, measured = study.config, study.config.measured.get(study.modality, ())
-    width = heart_width(study) if "cardiothoracic_ratio" in measured else None
+    width = credible_heart_width(study) if "cardiothoracic_ratio" in measured else None
     states: dict[str, State] = {}
     if config.writes_sentences:
         small_heart = ("cardiomegaly",) if width and width.ratio <= NORMAL_RATIO else ()
@@ -80,6 +81,14 @@ def assess(study: StudyScores, whole: bool) -> Assessment:
         warnings=tuple(cautions(study)),
         heart_width=width and _as_given(width, study),
         states=states | dict.fromkeys(ruled_out, State.ABSENT),
+    )
+
+
+def credible_heart_width(study: StudyScores) -> HeartWidth | None:
+    """A normal ratio must not hide a heart that the score is sure of: the outline may have missed its edge."""
+    width = heart_width(study)
+    return (
+        None if width and width.ratio <= NORMAL_RATIO and study.probabilities.get("cardiomegaly", 0) >= 0.5 else width
     )
 
 
@@ -149,9 +158,10 @@ def looks_mirrored(study: StudyScores) -> bool:
 
 
 def sides_known(study: StudyScores) -> bool:
-    """Tags are trusted. Without them, a picture that looks mirrored gets no side."""
+    """Tags are trusted, unless the pictures had to be turned. Without them, one that looks mirrored gets no side."""
     tagged = study.info("sides")
-    return bool((tagged == 1).all() or not ((tagged == 0).any() or looks_mirrored(study)))
+    was_turned = study.images.corrections is not None and np.mean(study.array("corrections")[:, 0] > 0) > 0.5
+    return bool(((tagged == 1).all() and not was_turned) or not ((tagged == 0).any() or looks_mirrored(study)))
 
 
 def cautions(study: StudyScores) -> Iterator[Message]:
@@ -159,7 +169,7 @@ def cautions(study: StudyScores) -> Iterator[Message]:
         yield SMALL_NODULES if study.outlines else SERIES_NOT_VALIDATED
     if study.images.corrections is None:
         return
-    was_turned, was_inverted = (study.array("corrections") > 0).any(0)
+    was_turned, was_inverted = study.array("corrections").max(0)
     if was_turned:
         yield TURNED
     if was_inverted:

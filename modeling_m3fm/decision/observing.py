@@ -15,6 +15,8 @@ MOST_HEDGED = 2
 MASS_FROM_MM = 30
 SAME_SHADOW = 0.3  # two places that are nearer than this share of the chest
 OTHER_SIDE_GAP = {"cxr": 1.5, "ct": 4.0}  # logits by which the weaker side may trail, and still be named
+GROUND_GLASS_RIVALS = ("nodule", "ground_glass"), ("ground_glass", "mass")
+DISEASED_LUNG = 0.6
 ROUND = ("nodule", "mass")
 
 
@@ -49,8 +51,8 @@ class Observer:
         shadows = self.sightings("opacity") if "opacity" in self.stated else []
         described = {sighting.place.side for sighting in named if sighting.finding in self.lung_findings}
         sightings = self.few_hedges(named + [shadow for shadow in shadows if shadow.place.side not in described])
-        definite = {shadow.place.side for shadow in shadows if shadow.certain}
-        observations = [self.describe(group, definite, sides_known) for group in self.both_sides(sightings)]
+        opacities = {shadow.place.side: shadow.certain for shadow in shadows}
+        observations = [self.describe(group, opacities, sides_known) for group in self.both_sides(sightings)]
         return self.qualified(sorted(observations, key=self.importance))
 
     def sightings(self, finding: str) -> list[Sighting]:
@@ -61,8 +63,11 @@ class Observer:
             return [Sighting(finding, strongest_place(self.study, finding, None), certain)]
         places = (strongest_place(self.study, finding, side) for side in ("left", "right"))
         weaker, stronger = sorted(places, key=lambda place: place.logit)
-        chance = as_probabilities(np.array(weaker.logit))
+        chance = float(as_probabilities(np.array(weaker.logit)))
         both = chance >= self.thresholds[finding] and stronger.logit - weaker.logit <= OTHER_SIDE_GAP[self.kind]
+        if self.kind == "ct" and finding in self.lung_findings and (lung := f"{weaker.side}_lung") in self.thresholds:
+            # Each lung has a score of its own, which tells best whether that lung is diseased at all.
+            both = (both or finding == "opacity") and self.study.probabilities[lung] >= DISEASED_LUNG
         return [Sighting(finding, stronger, certain), *[Sighting(finding, weaker, chance >= certain_from)] * int(both)]
 
     def nodule_or_mass(self, sightings: list[Sighting]) -> list[Sighting]:
@@ -84,7 +89,7 @@ class Observer:
         return measured + [sighting for sighting in sightings if sighting.finding not in ROUND]
 
     def one_name_a_shadow(self, sightings: list[Sighting]) -> list[Sighting]:
-        """Of the names for one shadow, the likeliest. Nothing urgent gives way, and ground glass only to a mass."""
+        """Of the names for one shadow, the likeliest. Nothing urgent gives way."""
         kept: list[Sighting] = []
         for sighting in sorted(sightings, key=lambda one: (not one.certain, -one.place.logit)):
             if not any(self.same_shadow(sighting, other) for other in kept):
@@ -92,10 +97,14 @@ class Observer:
         return kept
 
     def same_shadow(self, first: Sighting, second: Sighting) -> bool:
+        """Whether `first` is just another name for the likelier `second`."""
         names = {first.finding, second.finding}
         if not names <= self.lung_findings or first.place.side != second.place.side:
             return False
-        if ("ground_glass" in names and "mass" not in names) or any(map(self.is_urgent, names)):
+        if any(map(self.is_urgent, names)):
+            return False
+        # Ground glass may lie round any shadow. But a patch of it is no nodule, and a mass is no ground glass.
+        if "ground_glass" in names and (first.finding, second.finding) not in GROUND_GLASS_RIVALS:
             return False
         apart = (first.place.view - second.place.view) / self.study.count if self.kind == "ct" else 0
         return bool(np.linalg.norm([*(first.place.centre() - second.place.centre()), apart]) < SAME_SHADOW)
@@ -115,10 +124,14 @@ class Observer:
             groups.setdefault((sighting.finding, sighting.place.side if alone else None), []).append(sighting)
         yield from groups.values()
 
-    def describe(self, group: list[Sighting], definite: set[str | None], sides_known: bool) -> Observation:
-        """With the attributes that were validated for the finding."""
+    def describe(self, group: list[Sighting], opacities: dict[str | None, bool], sides_known: bool) -> Observation:
+        """With its validated attributes. `opacities` are the sides with a stated opacity, and whether it is certain."""
         first, certain = group[0], any(sighting.certain for sighting in group)
-        validated = self.config.attributes.get(self.kind, {}).get(first.finding, ())
+        attributes = self.config.attributes.get(self.kind, {})
+        validated = set(attributes.get(first.finding, ()))
+        names_an_opacity = first.finding in self.lung_findings - {"opacity"}
+        if names_an_opacity and all(sighting.place.side in opacities for sighting in group):
+            validated |= {"side"}.intersection(attributes.get("opacity", ()))  # the opacity vouches for the side
         lesion = first.lesion if len(group) == 1 else None
         view = lesion.view if lesion else first.place.view
         mask = lesion.mask if lesion else np.any([one.place.weights for one in group if one.place.view == view], 0)
@@ -132,9 +145,7 @@ class Observer:
             size_mm=round(lesion.diameter_mm) if lesion and lesion.diameter_mm and "size" in validated else None,
             view=view,
             box=(box := box_round(mask)) and turned(box, turns),
-            definite_shadow=not certain
-            and first.finding in self.lung_findings - {"opacity"}
-            and all(sighting.place.side in definite for sighting in group),
+            definite_shadow=names_an_opacity and not certain and all(opacities.get(one.place.side) for one in group),
         )
 
     def qualified(self, observations: list[Observation]) -> list[Observation]:

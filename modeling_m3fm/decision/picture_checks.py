@@ -10,6 +10,7 @@ from ..model_outputs import M3FMReading
 from ..processing.io.info import INFO_COLUMNS
 
 SPOILS = {"mosaic": MOSAIC, "soft_tissue_window": SOFT_TISSUE_WINDOW, "partial": PARTIAL}
+BEYOND_DOUBT = 0.98
 SURELY_UPRIGHT = 0.9  # the probability that a picture must reach once it is put right
 
 
@@ -19,9 +20,14 @@ def has_trait(images: M3FMReading, trait: str, config: M3FMConfig) -> Tensor:
 
 
 def _tags_fix_the_turn(images: M3FMReading, config: M3FMConfig) -> Tensor:
-    """A scanner knows which way its slices lie. A radiograph's tags are often a default that nobody set."""
+    """
+    A scanner knows which way its slices lie, so only pixels beyond doubt overrule it: a NIfTI file's affine may be
+    made up. A radiograph's tags are often a default that nobody set.
+    """
+    assert images.turn_logits is not None
     is_ct = torch.tensor([kind == "ct" for kind in config.modalities], device=images.modality.device)
-    return is_ct[images.modality] & (images.info[:, INFO_COLUMNS.index("sides")] == 1)
+    surely_turned = images.turn_logits.softmax(1)[:, 1:].amax(1) > BEYOND_DOUBT
+    return is_ct[images.modality] & (images.info[:, INFO_COLUMNS.index("sides")] == 1) & ~surely_turned
 
 
 def needed_corrections(images: M3FMReading, config: M3FMConfig) -> Tensor:
@@ -39,6 +45,13 @@ def put_right(pixel_values: Tensor, corrections: Tensor) -> Tensor:
             picture = picture.amax((1, 2), keepdim=True) + picture.amin((1, 2), keepdim=True) - picture
         pictures.append(picture.rot90(-turns, (1, 2)))
     return torch.stack(pictures)
+
+
+def grey_levels(pixel_values: Tensor) -> Tensor:
+    """The processor's squares again, without the backbone's normalisation."""
+    grey = pixel_values[:, 0].detach().float()
+    grey = grey - grey.amin((1, 2), keepdim=True)
+    return (255 * grey / grey.amax((1, 2), keepdim=True).clamp(min=1e-6)).round().byte()
 
 
 def refusals(images: M3FMReading, config: M3FMConfig) -> Tensor:

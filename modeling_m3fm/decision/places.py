@@ -52,7 +52,7 @@ def turned(box: Box, turns: int) -> Box:
 
 
 def midline(study: StudyScores) -> float:
-    span = extent((study.outlines["lung"] > 0).any(0), 1) if study.outlines else None
+    span = extent(study.outlines["lung"].max(0) > 0, 1) if study.outlines else None
     return float(np.clip(np.mean(span), *MIDLINE_RANGE)) if span else 0.5
 
 

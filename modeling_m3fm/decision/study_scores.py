@@ -15,6 +15,7 @@ from ..processing.io.info import INFO_COLUMNS
 
 LEAST_READABLE_SHARE = 1 / 3
 FEWEST_SLICES = 8  # without positions, fewer are taken for chosen slices, which need not be neighbours
+SURE_SHADOW = 0.5  # a logit
 RUN_MM = 5  # a lesion must show on neighbouring slices that span this much
 RUN_WITHOUT_POSITIONS, LONGEST_RUN, WIDEST_STEP_MM = 3, 7, 8
 
@@ -88,8 +89,14 @@ class StudyScores:
         neighbouring slices, in the same place. A long scan has more chances of a false alarm, and pays for them.
         """
         weakest = sliding_window_view(self.array("maps"), self.run_length, axis=0).min(-1)
-        chances = self.count / self.run_length if self.run_length > 1 else 1
-        return weakest - self.config.series_penalty * math.log(chances)
+        if self.run_length == 1:
+            return weakest
+        lowered = weakest - self.config.series_penalty * math.log(self.count / self.run_length)
+        if "opacity" in self.names:  # in a run whose shadow stands even so, its name is no false alarm
+            names = np.isin(self.names, self.config.implied_by.get("opacity", []))[:, None, None]
+            sure = lowered[:, [self.names.index("opacity")]].max((2, 3), keepdims=True) > SURE_SHADOW
+            return np.where(names & sure, weakest, lowered)
+        return lowered
 
     @cached_property
     def logits(self) -> np.ndarray:

@@ -1,5 +1,6 @@
 """What the tests run in processes of their own."""
 
+import hashlib
 import json
 import os
 import re
@@ -7,7 +8,6 @@ import signal
 import sys
 from pathlib import Path
 
-from m3fm.checkpoint import weights_digest
 from m3fm.cli import main
 from m3fm.training import runner, trainer
 
@@ -42,7 +42,9 @@ def in_each_process(path):
         def inner(context, settings, folder):
             precisions.clear()
             figures = stage(context, settings, folder)
-            digest = weights_digest(context.model.state_dict())
+            digest = hashlib.sha256(
+                b"".join(t.numpy().tobytes() for t in context.model.state_dict().values())
+            ).hexdigest()
             notes.append([folder.parents[1].name, settings.stage, sorted(precisions), digest])
             return figures
 

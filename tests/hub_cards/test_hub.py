@@ -35,6 +35,7 @@ from m3fm.hub_cards.handler import EndpointHandler, create_app
 from m3fm.hub_cards.staging import without_paths
 from m3fm.inference.drafter import Drafter
 from m3fm.inference.studies.discovery import find_studies
+from m3fm.training.pretrained import load_backbone
 
 NAME = "org/m3fm"
 OTHER_VERSION = os.environ.get("M3FM_OTHER_TRANSFORMERS")
@@ -53,7 +54,7 @@ def trained(tmp_path_factory):
     manifest.write_text("\n".join([f"{header},sex,labels,absent", *rows]), "utf-8")
     stages = [
         {"stage": "classifier", "tuned_blocks": 1, "cross_fit": "ct", "folds": 2},
-        {"stage": "calibrate", "gate_images": 10, "refuse": False},
+        {"stage": "calibrate", "gate_images": 10, "refuse": False, "only_validated": False},
     ]
     config = toy.CONFIG | {"decoder": toy.TEXT | {"max_position_embeddings": 16}}
     recipe = toy.write_recipe(folder, stages, model={"config": config})
@@ -379,7 +380,6 @@ def test_a_named_widget_image_that_is_refused_is_an_error(trained, images, tmp_p
 
 
 def test_the_bundle_gives_a_default_checkpoint_with_its_card(trained, evaluation, tmp_path, monkeypatch):
-    checkpoint.load(str(trained))[0].m3fm.vision_model.save_pretrained(tmp_path / "backbone")
     monkeypatch.chdir(tmp_path)
     bundle(trained, tmp_path / "weights", "backbone", TERMS, read_evaluations([("Toy", evaluation)]))
     monkeypatch.setattr(checkpoint, "BUNDLE", tmp_path / "weights")
@@ -435,7 +435,7 @@ def test_a_silent_hub_costs_one_short_wait(hub, trained, monkeypatch, caplog):
         with pytest.raises(ConnectionError, match=r"org/other is not in the cache.*HF_ENDPOINT"):
             checkpoint.load("org/other")
         with pytest.raises(ConnectionError, match="HF_ENDPOINT"):
-            checkpoint.load_backbone("org/backbone", M3FMConfig().vision_config)
+            load_backbone("org/backbone", M3FMConfig().vision_config)
         assert caplog.text.count("does not answer") == 1 and not constants.HF_HUB_OFFLINE
 
         monkeypatch.setattr(downloads, "_hub_answers", lambda: True)  # it answered once, and then fell silent

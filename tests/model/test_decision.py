@@ -40,7 +40,7 @@ CONFIG = M3FMConfig(
 )
 
 
-def image(kind="cxr", config=CONFIG, heart=20, lesion=None, refusal="", traits=(), info=(), **spots):
+def image(kind="cxr", config=CONFIG, heart=20, lesion=None, hazy=False, refusal="", traits=(), info=(), **spots):
     """`spots` gives a finding its logits at some patches, as `{(y, x): logit}`. `lesion` is y, x and a radius."""
     maps = torch.full((len(config.finding_names), 16, 16), -6.0)
     for name, places in spots.items():
@@ -49,9 +49,12 @@ def image(kind="cxr", config=CONFIG, heart=20, lesion=None, refusal="", traits=(
     outlines = dict(zip(OUTLINES, torch.full((3, 64, 64), -5.0), strict=True))
     outlines["lung"][6:58, 7:28] = outlines["lung"][6:58, 36:57] = 5
     outlines["heart"][35:55, 24 : 24 + heart] = 5
+    pixels = torch.zeros(256, 256, dtype=torch.uint8)
     if lesion:
-        y, x = np.ogrid[0.5:64, 0.5:64]
-        outlines["lesion"][:] = torch.tensor(lesion[2] - np.hypot(y - 4 * lesion[0] - 2, x - 4 * lesion[1] - 2))
+        y, x = np.ogrid[0.125:64:0.25, 0.125:64:0.25]
+        depth = torch.tensor(lesion[2] - np.hypot(y - 4 * lesion[0] - 2, x - 4 * lesion[1] - 2))
+        outlines["lesion"][:] = torch.nn.functional.avg_pool2d(depth[None], 4)[0] + 1  # a little too generous
+        pixels[depth > 0] = 100 if hazy else 230
     known = dict(info)
     return M3FMReading(
         torch.ones(1, 2),
@@ -63,6 +66,7 @@ def image(kind="cxr", config=CONFIG, heart=20, lesion=None, refusal="", traits=(
         info=torch.tensor([[known.get(key, np.nan) for key in ("width", "height", "position", "ap", "sides")]]),
         outlines=torch.stack(list(outlines.values()))[None],
         traits=torch.tensor([[5.0 if name in traits else -5.0 for name in TRAITS]]),
+        pixels=pixels[None],
         corrections=torch.zeros(1, 2, dtype=torch.long),
     )
 
@@ -136,7 +140,8 @@ def test_a_clear_film_does_not_hide_an_ill_one(order):
         (26, -6, 0, None, False, 0.52),
         (30, -6, 0, "possible", False, 0.6),
         (30, 2, 0, "present", False, 0.6),
-        (20, 2, 0, None, False, 0.4),
+        (20, -0.5, 0, None, False, 0.4),
+        (20, 2, 0, "present", False, None),
         (30, 2, 1, "present", False, None),
     ],
 )
@@ -144,7 +149,7 @@ def test_what_is_said_of_the_heart_agrees_with_its_ratio(heart, logit, ap, state
     study = assess(image(heart=heart, cardiomegaly={(10, 8): logit}, info={"ap": ap}))
     assert [one.certainty for one in study.observations] == [stated] * bool(stated)
     assert ("cardiomegaly" in study.ruled_out, study.measurements.get("cardiothoracic_ratio")) == (denied, ratio)
-    assert study.priority != "normal" or (logit < 0 and not stated)
+    assert study.priority != "normal" or (logit == -6 and not stated)
 
 
 def test_a_mirrored_picture_has_a_side_only_by_its_tags():
@@ -163,6 +168,11 @@ def test_a_lesion_through_several_slices_is_one_observation_with_its_size(radius
     (observation,) = assess(*scan(slices)).observations
     assert (observation.finding, observation.side, observation.view in (21, 22, 23)) == (name, "right", True)
     assert observation.size_mm == pytest.approx(2 * radius * 5, abs=2)  # a cell of the outline is 5 mm
+
+
+def test_a_lesion_without_a_sure_edge_gets_no_size():
+    hazy = {index: {"nodule": {RIGHT_LOWER: 4}, "lesion": (*RIGHT_LOWER, 3), "hazy": True} for index in range(20, 25)}
+    assert [(one.finding, one.size_mm) for one in assess(*scan(hazy)).observations] == [("nodule", None)]
 
 
 def test_a_series_needs_its_lesion_on_neighbouring_slices_in_one_place():

@@ -51,6 +51,13 @@ def test_masks_and_sides_move_with_the_pixels(seed):
     assert example.targets["left_lung"] == (ndimage.center_of_mass(region)[1] > SIZE / 2) != example.targets["mirrored"]
 
 
+def test_nothing_is_painted_where_no_chest_wall_gives_its_grey():
+    lungs = np.ones((SIZE, SIZE), bool)
+    example = Example(np.zeros((SIZE, SIZE)), "ct", {"abnormal": 0.0}, {"lung": lungs, "lesion": ~lungs})
+    paint_slice(example, np.random.default_rng(0))
+    assert example.is_healthy and not example.pixels.any()
+
+
 def test_a_nodule_too_small_to_see_is_erased_with_its_label():
     example, nodule = healthy_slice(), np.zeros((SIZE, SIZE), bool)
     nodule[126:130, 68:72] = True

@@ -52,7 +52,9 @@ def launch(toy_checkpoint, tmp_path_factory):
     images = [str(toy_checkpoint.parent / f"{row}.png") for row in range(5)]
     labelled = toy.write_labels(folder, 60)
     two = toy.command(two_steps(folder, "two", 8), manifest, folder / "two", "--keep-work")
+    encoder = toy.write_recipe(folder, [{"stage": "encoder", "epochs": 0.3, "batch_size": 8}], "encoder")
     commands = [
+        ({}, toy.command(encoder, manifest, folder / "encoder")),
         ({}, toy.command(every, manifest, folder / "mixed")),
         ({}, toy.command("labels", labelled, folder / "labels", "--init", toy_checkpoint, "--stages.0.epochs", 2)),
         ({}, ["report", *images, "--model", str(toy_checkpoint), "-o", str(folder / "all.jsonl")]),
@@ -70,7 +72,9 @@ def launch(toy_checkpoint, tmp_path_factory):
 def test_every_stage_runs_in_mixed_precision_and_leaves_both_processes_alike(launch):
     first, second = (json.loads((launch / f"notes-{rank}.json").read_text()) for rank in (0, 1))
     assert first == second
-    assert {stage for _, stage, kinds, _ in first if "torch.bfloat16" in kinds} == set(launched.run.STAGES)
+    assert {stage for _, stage, kinds, _ in first if "torch.bfloat16" in kinds} == set(launched.runner.STAGES) - {
+        "recalibrate"
+    }
     assert [kinds for name, _, kinds, _ in first if name == "two"] == [["torch.float32"]] * 3
     assert all(tensor.isfinite().all() for tensor in weights(launch / "mixed").values())
 

@@ -49,17 +49,17 @@ def test_built_in_recipes_take_overrides(path):
     ("words", "message"),
     [
         (["--stages.0.epoch", "2"], "did you mean 'epochs'"),
-        (["--format", "2"], "format"),
+        (["--format", "3"], "format"),
         (["--stages.9.epochs", "2"], "names nothing"),
         (["--seed"], "pairs"),
         (["--stages", "[{stage: classifier}]"], "'calibrate' stage must follow"),
         (["--stages", "[{stage: multimedlm}]"], "scores would be random"),
-        (["--stages.0", "{stage: margin}"], "'multimedlm' stage must come first"),
+        (["--stages.2", "{stage: margin}"], "'multimedlm' stage must come first"),
     ],
 )
 def test_a_bad_recipe_says_why(words, message):
     with pytest.raises(ValueError, match=message):
-        read_recipe("default", words)
+        read_recipe("zero_shot", words)
 
 
 @pytest.mark.parametrize("name", ["zero_shot", "paper"])
@@ -139,13 +139,14 @@ def test_boxes_give_sides_and_assumptions_stay_out_of_validation():
     config = M3FMConfig(findings={"cxr": names}, implied_by={"opacity": names[1:]})
     box = {"label": "nodule", "x": 0.1, "y": 0.1, "width": 0.2, "height": 0.2}
     row = {"modality": "cxr", "source": 1, "split": "train", "labels": ["nodule"], "absent": [], "boxes": [box]}
-    known = known_findings(row, config, read_recipe("default"))
+    recipe = read_recipe("classifier", ["--sources", "[{}, {assume_absent: [tuberculosis]}]"])
+    known = known_findings(row, config, recipe)
     assert known == {"opacity": True, "nodule": True, "tuberculosis": False, "left_lung": False, "right_lung": True}
     assert mirror(known)["left_lung"]
-    assert "tuberculosis" not in known_findings(row | {"split": "val"}, config, read_recipe("default"))
-    targets = training_targets(row, config, read_recipe("default"))
+    assert "tuberculosis" not in known_findings(row | {"split": "val"}, config, recipe)
+    targets = training_targets(row, config, recipe)
     assert targets["tuberculosis"] == DOUBT
-    assert training_targets(row | {"absent": ["tuberculosis"]}, config, read_recipe("default"))["tuberculosis"] == 0
+    assert training_targets(row | {"absent": ["tuberculosis"]}, config, recipe)["tuberculosis"] == 0
     assert [lung["nodule"] for lung in lung_targets(targets, config)] == [0, 1]
 
 

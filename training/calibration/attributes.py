@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from torch.nn import functional as F
 
-from ...configuration_m3fm import SIDES
+from ...configuration_m3fm import SIDES, M3FMConfig
 from ...decision.measurements import heart_width, lesion_at, longest_diameter, lung_involvement
 from ...decision.observing import ROUND
 from ...decision.places import Place, extent, strongest_place, zone
 from ...decision.study_scores import StudyScores
 from ..context import StageContext
 from ..encoder.examples import Example, read_example, width_of
-from ..recipe import ImageStage
+from ..images.image_bank import CHUNK
 from ..sources import each, has, lists
 from .held_out import RELIABLE_FROM
 
@@ -45,7 +45,12 @@ def _finding_checks(
         if true := zone(study, Place(side, 0.0, 0, (cells / cells.sum()).numpy())):
             yield "zone", said == true
     mask = example.outlines.get("lesion") if side and finding == "nodule" else None
-    if mask is not None and width_of(mask) >= RELIABLE_FROM and (lesion := lesion_at(study, place)):
+    if (
+        mask is not None
+        and width_of(mask) >= RELIABLE_FROM
+        and (lesion := lesion_at(study, place))
+        and lesion.has_sure_edge
+    ):
         yield "size", abs(longest_diameter(lesion.mask) / longest_diameter(mask) - 1) <= SIZE_TOLERANCE
 
 
@@ -59,40 +64,55 @@ def _measurement_checks(study: StudyScores, example: Example) -> Iterator[tuple[
         yield "lung_involvement", abs(lung_involvement(study) - true) <= INVOLVEMENT_TOLERANCE
 
 
+def _shadows(config: M3FMConfig) -> set[str]:
+    return {"opacity", *config.implied_by.get("opacity", ())} - set(config.qualifiers)
+
+
+def _wider_group(finding: str, config: M3FMConfig) -> str:
+    """What a finding is judged by when too few of its stated cases have a box."""
+    return SHADOWS if finding in _shadows(config) else f"{finding}, stated or not,"
+
+
+def _study_checks(study: StudyScores, example: Example, labels: list[str]) -> Iterator[tuple[str, str, bool]]:
+    """A group of cases, an attribute, and whether this study has it right."""
+    config = study.config
+    yield from (("", name, right) for name, right in _measurement_checks(study, example))
+    known = {*labels, *(side for side in SIDES if example.targets.get(side) == 1)}
+    for finding, threshold in config.thresholds.get(study.modality, {}).items():
+        in_lung, stated = finding in _shadows(config), study.probabilities[finding] >= threshold
+        if example.targets.get(finding) != 1 or not (stated if in_lung else config.catalogue[finding]["sided"]):
+            continue
+        # A label for the side is of the lungs, unless the finding is the only one that it can go with.
+        alone = known - {*SIDES, "abnormal", "opacity"} == {finding}
+        side = true_side(example, finding, known if in_lung or alone else ())
+        for name, right in _finding_checks(study, example, finding, in_lung, side):
+            yield from ((group, name, right) for group in (*[finding] * stated, _wider_group(finding, config)))
+
+
 def _outcomes(run: StageContext, rows: np.ndarray) -> dict[tuple[str, str, str], list[bool]]:
-    """By modality, finding and attribute, whether each case was right. Only findings that would be stated count."""
+    """By modality, group and attribute, whether each case was right."""
     config, outcomes = run.model.config, defaultdict(list)
-    shadows = {"opacity", *config.implied_by.get("opacity", ())} - set(config.qualifiers)
-    for chunk, patches in run.patches(run.image_bank(ImageStage(cached_views=0)), rows):
-        images = run.model.read_patches(patches)
-        for place, row in enumerate(each(run.rows, chunk)):
+    for chunk in np.array_split(rows, len(rows) // CHUNK + 1) if len(rows) else ():
+        own = list(each(run.rows, chunk))
+        pixel_values = run.processor(images=[row["images"][0] for row in own], return_tensors="pt").pixel_values
+        images = run.model.eval().read_images(pixel_values)
+        for place, row in enumerate(own):
             study, example = StudyScores(images.rows([place]), config), read_example(row, config, run.recipe)
-            if (kind := study.modality) != example.modality:
-                continue
-            for name, right in _measurement_checks(study, example):
-                outcomes[kind, "", name].append(right)
-            for finding, threshold in config.thresholds.get(kind, {}).items():
-                sided = finding in shadows or config.catalogue.get(finding, {}).get("sided")
-                if sided and example.targets.get(finding) == 1 and study.probabilities[finding] >= threshold:
-                    # A label for the side is of the lungs, unless the finding is the only one that it can go with.
-                    labels = {*row["labels"], *(side for side in SIDES if example.targets.get(side) == 1)}
-                    alone = labels - {*SIDES, "abnormal", "opacity"} == {finding}
-                    side = true_side(example, finding, labels if finding in shadows or alone else ())
-                    for name, right in _finding_checks(study, example, finding, finding in shadows, side):
-                        for group in (finding, *[SHADOWS] * (finding in shadows)):
-                            outcomes[kind, group, name].append(right)
+            for group, name, right in (
+                _study_checks(study, example, row["labels"]) if study.modality == example.modality else ()
+            ):
+                outcomes[study.modality, group, name].append(right)
     return outcomes
 
 
 @torch.no_grad()
-def validate_attributes(run: StageContext, val: np.ndarray) -> dict[str, dict[str, Any]]:
+def validate_attributes(run: StageContext, val: np.ndarray, sizes: bool = False) -> dict[str, dict[str, Any]]:
     """Set `attributes` and `measured`, where there are cases to judge by. Returns each agreement and its cases."""
     config = run.model.config
     marked = [has(run.rows, name) for name in run.rows.column_names if name == "boxes" or name.endswith("_mask")]
     marked += [has(run.rows, "report_en"), *(lists(run.rows, "labels", side) for side in SIDES)]
     outcomes = _outcomes(run, val[np.any(marked, 0)[val]])
     passed = {key: np.mean(own) >= LEAST_AGREEMENT[key[2]] for key, own in outcomes.items() if len(own) >= FEWEST_CASES}
-    shadows = {"opacity", *config.implied_by.get("opacity", ())} - set(config.qualifiers)
 
     def verdicts(before: list[str], kind: str, groups: list[str], names: list[str]) -> list[str]:
         judged = {
@@ -103,10 +123,10 @@ def validate_attributes(run: StageContext, val: np.ndarray) -> dict[str, dict[st
     for kind, thresholds in config.thresholds.items():
         attributes = config.attributes.setdefault(kind, {})
         for finding in thresholds.keys() - config.qualifiers:
-            groups = [finding, *[SHADOWS] * (finding in shadows)]
-            names = ["side", "zone", *["size"] * (finding in ROUND)]
+            groups = [finding, _wider_group(finding, config)]
+            names = ["side", "zone", *["size"] * (sizes and finding in ROUND)]
             attributes[finding] = verdicts(attributes.get(finding, []), kind, groups, names)
-            if kind == "ct" and finding in shadows and attributes[finding][:1] == ["side"]:
+            if kind == "ct" and finding in _shadows(config) and attributes[finding][:1] == ["side"]:
                 # In a scan, the zone is the height of the outlined lesion among the slices.
                 attributes[finding] = list(dict.fromkeys([*attributes[finding], "zone"]))
         names = ["cardiothoracic_ratio", "lung_involvement"]

@@ -12,6 +12,7 @@ from .held_out import HeldOut
 
 FEWEST_PATIENTS = 5  # with a finding, and without: with fewer, a bootstrap interval means nothing
 FEWEST_FOR_A_LIMIT = 10  # patients, for a share of them to set a threshold
+GUESS = 0.35  # a soft target this near to a half is a guess, and calibrates nothing
 MOST_WEIGHT = 300  # images: a larger set counts as if it had no more
 
 
@@ -49,7 +50,7 @@ def set_weights(finding: HeldOut) -> np.ndarray:
 
 def platt(finding: HeldOut) -> tuple[float, float]:
     """The scale and shift that calibrate the logits. A weak prior keeps a handful of cases from making them extreme."""
-    weights = set_weights(finding)
+    weights = set_weights(finding) * (np.abs(finding.targets - 0.5) > GUESS)
 
     def loss(line: np.ndarray) -> float:
         fitted = line[0] * finding.logits + line[1]

@@ -83,11 +83,12 @@ def _effusion(lungs: np.ndarray, rng: Generator) -> np.ndarray:
 def paint_slice(example: Example, rng: Generator) -> None:
     """Add one to four lesions of a kind, and at times an effusion, to a healthy slice whose lungs are outlined."""
     lungs = example.outlines["lung"]
-    if lungs.mean() < 0.04:
-        return
     reach = ndimage.uniform_filter(ndimage.maximum_filter(lungs, 5).astype(np.float32), 3)
     depth = ndimage.uniform_filter(lungs.astype(np.float32), 31)
-    tissue = float(np.median(example.pixels[(depth > 0.05) & (reach == 0)]))
+    wall = (depth > 0.05) & (reach < 0.01)
+    if lungs.mean() < 0.04 or not wall.any():
+        return
+    tissue = float(np.median(example.pixels[wall]))
     tissue_levels = tissue + rng.uniform(0, 0.015) * smooth_noise(rng, 160)
 
     def fill(share: np.ndarray) -> None:

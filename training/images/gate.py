@@ -47,7 +47,7 @@ def _examples(run: StageContext, stage: Calibrate) -> Iterator[tuple[np.ndarray,
                 yield soft_tissue_window(Augmentation.draw(seed, index, 4).apply(square), rng), kind
             for _ in range(int(DECOY_SHARE[kind] + rng.random()) if stage.refuse else 0):
                 turned = kind == "cxr" and rng.random() < TURNED_SHARE  # this model could not put it right
-                yield np.rot90(square, rng.integers(1, 4)) if turned else decoy(square, kind, rng), None
+                yield np.rot90(square, int(rng.integers(1, 4))) if turned else decoy(square, kind, rng), None
     laterals = np.flatnonzero(run.training & (run.lateral | run.not_chest))[: stage.gate_images // LATERAL_VIEWS]
     for index, row in zip(laterals, each(run.rows, laterals), strict=True):
         square = read(read_grey(row["images"][0], laterals=True))
@@ -104,4 +104,4 @@ def set_trait_limits(config: M3FMConfig, traits: Tensor) -> None:
     """Raise the limit of each fault, until hardly any held-out chest is taken to have it."""
     if len(traits) >= FEWEST_FOR_TRAITS:
         usual = dict(zip(TRAITS, traits.float().quantile(TRAIT_QUANTILE, 0).tolist(), strict=True))
-        config.trait_limits = {name: round(max(usual[name], 0.0), 2) for name in (*SPOILS, "mirrored")}
+        config.trait_limits = {name: round(max(usual[name], 0.0), 2) for name in (*SPOILS, "mirrored", "child")}

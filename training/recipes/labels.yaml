@@ -4,4 +4,4 @@ format: 1
 init: default
 sources: [{val_share: 0.3}]
 stages:
-  - {stage: labels, epochs: 15, batch_size: 8, learning_rate: 3.0e-3}
+  - {stage: labels, epochs: 20, batch_size: 8, learning_rate: 1.0e-2}

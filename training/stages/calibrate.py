@@ -45,17 +45,19 @@ def calibrate(run: StageContext, stage: Calibrate, folder: Path) -> dict[str, An
 
     if stage.refuse or len(config.modalities) > 1:
         fit_gate(run, stage, folder)
+    if stage.series_penalty is not None:
+        config.series_penalty = stage.series_penalty
     config.refusal_distances = {}
     if stage.refuse:
         set_refusal(model, described, modality[: len(val)])
     if stage.refuse and traits:
-        set_trait_limits(config, traits[0])
+        set_trait_limits(config, traits[0][~np.isnan(scores.targets[: len(val)]).all(1)])  # which leaves out children
 
     figures: dict[str, Any] = {
         kind: _calibrate_modality(run, stage, kind, scores.rows(modality.numpy() == index))
         for index, kind in enumerate(config.modalities)
     }
-    if config.locates_findings and (agreements := validate_attributes(run, val)):
+    if config.locates_findings and (agreements := validate_attributes(run, val, stage.sizes)):
         figures[ATTRIBUTES] = agreements
     return figures
 
@@ -68,6 +70,20 @@ def _threshold(chances: np.ndarray, finding: HeldOut, stage: Calibrate, kind: st
         for setting in (stage.min_specificity, stage.min_probability)
     )
     return round(max(balanced, score_that_clears(specificity, chances, finding), least), 4)
+
+
+def _normal_limit(run: StageContext, stage: Calibrate, kind: str, scores: HeldOut) -> float | None:
+    """The score of `abnormal` that keeps enough abnormal studies. One with a stated finding is kept anyway."""
+    model, config, names = run.model, run.model.config, run.model.config.finding_names
+    scale, shift = (
+        line[config.modalities.index(kind)].cpu().numpy() for line in (model.calibration_scale, model.calibration_shift)
+    )
+    chances, column = expit(scale * scores.logits + shift), names.index("abnormal")
+    for name in config.thresholds[kind].keys() - config.qualifiers:
+        chances[chances[:, names.index(name)] >= config.thresholds[kind][name], column] = 1
+    finding = scores._replace(logits=chances).finding([column])
+    limit = score_that_keeps(stage.normal_sensitivity, finding.logits, finding)
+    return limit and min(limit, stage.max_denied)
 
 
 def _calibrate_modality(run: StageContext, stage: Calibrate, kind: str, scores: HeldOut) -> dict[str, Any]:
@@ -92,7 +108,6 @@ def _calibrate_modality(run: StageContext, stage: Calibrate, kind: str, scores: 
         if name not in accepted or name in recipe.scores_only:
             continue
         if name == "abnormal":  # it is never stated: it only clears a study
-            ruled_out_below[name] = score_that_keeps(stage.normal_sensitivity, chances, finding)
             continue
         denied = name in config.denied.get(kind, ())
         thresholds[name] = _threshold(chances, finding, stage, kind, denied)
@@ -110,6 +125,8 @@ def _calibrate_modality(run: StageContext, stage: Calibrate, kind: str, scores: 
         if general in config.findings[kind] and general not in thresholds:
             unsupported.update(particulars)
     config.thresholds[kind] = {name: value for name, value in thresholds.items() if name not in unsupported}
+    if "abnormal" in accepted:
+        ruled_out_below["abnormal"] = _normal_limit(run, stage, kind, scores)
     config.hedged_below[kind] = hedged_below
     config.ruled_out_below[kind] = {name: v for name, v in ruled_out_below.items() if v and name not in unsupported}
     config.unvalidated[kind] = [name for name in config.findings[kind] if name not in accepted and stage.only_validated]

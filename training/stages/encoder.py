@@ -42,6 +42,7 @@ class EncoderCollator(Collator):
         example = read_example(row, self.run.model.config, self.run.recipe)
         if row["split"] != "train":
             return example
+        example.targets = {name: p for name, p in example.targets.items() if abs(p - 0.5) >= self.stage.ignore_within}
         rng = np.random.default_rng([self.run.recipe.seed, self.first_draw, index, draw])
         if example.modality == "ct":
             erase_small_nodule(example, rng)
@@ -158,7 +159,8 @@ def _backbone_groups(backbone: nn.Module, stage: Encoder) -> list[dict[str, Any]
     groups: dict[tuple[int, bool], list[Tensor]] = {}
     for name, parameter in backbone.named_parameters():
         level = int(block[1]) + 1 if (block := blocks[name]) else 0 if "embed" in name else top
-        groups.setdefault((level, parameter.ndim in (2, 4)), []).append(parameter)
+        if level >= stage.frozen_levels:
+            groups.setdefault((level, parameter.ndim in (2, 4)), []).append(parameter)
     rate, decay = stage.backbone_learning_rate, stage.weight_decay
     return [
         {"params": members, "lr": rate * stage.layer_decay ** (top - level), "weight_decay": decay * decays}

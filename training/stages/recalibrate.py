@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from scipy.special import expit
+from scipy.special import expit, logit
 
 from ..calibration.held_out import HeldOut, held_out
 from ..calibration.thresholds import FEWEST_FOR_A_LIMIT, patients_of, platt, score_that_keeps, validate
@@ -14,6 +14,7 @@ from ..recipe import Calibrate, ImageStage, Recalibrate
 from .common import Figures
 
 SAFE = Calibrate(stage="calibrate")  # a site may deny less than this allows, and never more
+ROUNDING = 0.1  # logits: room under the weakest positive kept, whose score moves a little in bf16
 
 
 def recalibrate(run: StageContext, stage: Recalibrate, folder: Path) -> Figures:
@@ -63,10 +64,11 @@ def _refit(run: StageContext, kind: str, name: str, finding: HeldOut, sensitivit
     place = config.modalities.index(kind), config.finding_names.index(name)
     model.calibration_scale[place], model.calibration_shift[place] = platt(finding)
     chances = _chances(run, kind, name, finding.logits)
-    threshold = config.thresholds[kind][name] = score_that_keeps(sensitivity, chances, finding) or 0.0
+    with_room = expit(logit(chances) - ROUNDING)
+    threshold = config.thresholds[kind][name] = score_that_keeps(sensitivity, with_room, finding) or 0.0
     config.hedged_below.get(kind, {}).pop(name, None)
     if name in config.denied.get(kind, ()):
-        earned = score_that_keeps(max(sensitivity, SAFE.denial_sensitivity), chances, finding) or 0.0
+        earned = score_that_keeps(max(sensitivity, SAFE.denial_sensitivity), with_room, finding) or 0.0
         config.ruled_out_below.setdefault(kind, {})[name] = min(earned, SAFE.max_denied)
     return validation[0] | {"before": before, "after": _operating_point(chances, sick, threshold)}
 
@@ -84,7 +86,7 @@ def _clear_no_more(run: StageContext, kind: str, scores: HeldOut, sick: np.ndarr
     finding = HeldOut(logits, sick.astype(float), sick.astype(float), scores.patients, scores.sources)
     chances = _chances(run, kind, "abnormal", logits)
     before = _operating_point(chances, sick, limits["abnormal"])
-    own = score_that_keeps(max(sensitivity, SAFE.normal_sensitivity), chances, finding)
+    own = score_that_keeps(max(sensitivity, SAFE.normal_sensitivity), expit(logit(chances) - ROUNDING), finding)
     limits["abnormal"] = min(limits["abnormal"], own or 0.0)
     return {
         "positives": int(sick.sum()),
