@@ -54,6 +54,17 @@ def grey_levels(pixel_values: Tensor) -> Tensor:
     return (255 * grey / grey.amax((1, 2), keepdim=True).clamp(min=1e-6)).round().byte()
 
 
+def _is_surely_a_spoiled_film(images: M3FMReading, config: M3FMConfig) -> Tensor:
+    """Such a film lies far from the training images too, but its own cause tells the user what to do."""
+    assert images.traits is not None
+    is_film = torch.tensor([kind == "cxr" for kind in config.modalities], device=images.modality.device)
+    sure = [
+        has_trait(images, trait, config) & (images.traits[:, TRAITS.index(trait)].sigmoid() > BEYOND_DOUBT)
+        for trait in ("mosaic", "partial")
+    ]
+    return is_film[images.modality] & torch.stack(sure).any(0)
+
+
 def refusals(images: M3FMReading, config: M3FMConfig) -> Tensor:
     """The gate's refusals, and those of the pictures that are spoiled or still not upright after `put_right`."""
     assert images.turn_logits is not None and images.corrections is not None
@@ -62,7 +73,7 @@ def refusals(images: M3FMReading, config: M3FMConfig) -> Tensor:
     faults = {
         NOT_UPRIGHT: (upright < least) | has_trait(images, "inverted", config),
         **{cause: has_trait(images, trait, config) for trait, cause in SPOILS.items()},
-        NOT_A_CHEST: ~images.readable,
+        NOT_A_CHEST: ~images.readable & ~_is_surely_a_spoiled_film(images, config),
     }
     refusal = torch.zeros_like(images.refusal)
     for cause, rows in faults.items():  # a later cause is graver, and replaces an earlier one

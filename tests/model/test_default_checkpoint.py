@@ -148,15 +148,7 @@ def test_a_spoiled_film_is_refused_with_its_cause(films, drafter):
     film = films["ill"]
     halves = film.crop((0, 0, film.width, film.height // 2)), film.crop((0, 0, film.width // 2, film.height))
     records = records_of(drafter, *([half] for half in halves), [np.tile(film, (2, 2))])
-    top, side, mosaic = (record.get("error") for record in records)
-    assert (top, mosaic) == (PARTIAL, MOSAIC) and side
-
-
-@pytest.mark.xfail(strict=True, reason="the gate refuses it first, as not a chest")
-def test_one_side_of_a_film_is_refused_as_part_of_a_chest(films, drafter):
-    film = films["ill"]
-    (record,) = records_of(drafter, [film.crop((0, 0, film.width // 2, film.height))])
-    assert record["error"] == PARTIAL
+    assert [record.get("error") for record in records] == [PARTIAL, PARTIAL, MOSAIC]
 
 
 def test_a_mirrored_film_gets_no_side(films, drafter):
