@@ -27,9 +27,9 @@ def add_parser(commands: Any) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ..inference.outputs.formats import render
+    from ..inference.outputs.formats import in_language, render
     from ..inference.outputs.journal import check_output
-    from ..inference.reporting import Destination, example_path, in_language, process_share, report, write_stdout
+    from ..inference.reporting import Destination, example_path, process_share, report, write_stdout
     from ..inference.studies.discovery import find_studies
     from ..inference.studies.loading import FailedStudy
 

@@ -15,7 +15,7 @@ from ..processing.catalogue import built_in, display_name
 from ..processing.image_processing_m3fm import Prepared
 from ..processing.imaging.geometry import within
 from ..processing.messages import Message, localised
-from .outputs.formats import Record, language_of
+from .outputs.formats import Record, in_language, language_of
 from .studies.loading import name_some
 from .studies.study import Study, View
 from .writing import Draft
@@ -57,13 +57,8 @@ class EncodedStudy:
     error: str | None = None
 
 
-def _in_language(text: str, langs: Sequence[str]) -> str:
-    """With several languages a message keeps both, for whoever shows the record."""
-    return localised(text, "zh") if language_of(langs) == "zh" else text
-
-
 def error_record(encoded: EncodedStudy, langs: Sequence[str]) -> Record:
-    return {"input": encoded.study.input, "error": _in_language(encoded.error or NOT_A_CHEST, langs)}
+    return {"input": encoded.study.input, "error": in_language(encoded.error or NOT_A_CHEST, langs)}
 
 
 def make_record(
@@ -83,7 +78,7 @@ def make_record(
         "status": "unverified_draft",
         "modality": kind,
         "priority": assessment.priority,
-        "priority_reason": _in_language(assessment.reason, langs),
+        "priority_reason": in_language(assessment.reason, langs),
         "reports": {lang: draft.text for lang, draft in drafts.items()},
         "observations": [_observation(one, views[one.view]) for one in assessment.observations],
         "measurements": dict(assessment.measurements),
@@ -93,7 +88,7 @@ def make_record(
         "files": encoded.study.files,
         "key_slices": [views[index].name for index in _key_views(assessment)] if encoded.study.is_volume else [],
         "model": model,
-        "warnings": [_in_language(warning, langs) for warning in warnings],
+        "warnings": [in_language(warning, langs) for warning in warnings],
         "names": {
             name: display_name(config.catalogue or built_in(), name, language_of(langs))
             for name in [*scores, *not_assessed]

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from ..processing.messages import Message, localised, message_of
-from .outputs.formats import Record, language_of, preamble, render
+from ..processing.messages import Message, message_of
+from .outputs.formats import Record, in_language, preamble, render
 from .outputs.journal import Results, open_results, study_id
 from .studies.study import Study
 
@@ -52,11 +52,6 @@ def write_stdout(text: str) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", newline="")
     print(text, end="", flush=True)
-
-
-def in_language(message: str, langs: Sequence[str]) -> str:
-    """Warnings and errors are in Chinese when that is the only language asked for."""
-    return localised(message, "zh") if language_of(langs) == "zh" else message
 
 
 def model_digest(name: str) -> str:

@@ -170,6 +170,11 @@ class M3FMConfig(PreTrainedConfig):
         """The findings of all modalities, in the order of the columns of logits, probabilities and states."""
         return sorted({name for names in self.findings.values() for name in names})
 
+    @property
+    def lung_findings(self) -> set[str]:
+        """`opacity`, and each finding that is one."""
+        return {"opacity", *self.implied_by.get("opacity", ())} - set(self.qualifiers)
+
     def scored(self, modality: str) -> list[str]:
         """The findings whose probabilities are given out. Observations carry their own sides and qualifiers."""
         hidden = [*self.unvalidated.get(modality, ()), *(self.qualifiers if self.writes_sentences else ())]

@@ -51,6 +51,11 @@ def language_of(langs: Sequence[str]) -> str:
     return "zh" if list(langs) == ["zh"] else "en"
 
 
+def in_language(message: str, langs: Sequence[str]) -> str:
+    """Chinese if no other language is asked for. Otherwise a message keeps both, for whoever shows the record."""
+    return localised(message, "zh") if language_of(langs) == "zh" else message
+
+
 def _as_text(record: Record, lang: str) -> str:
     def word(english: str) -> str:
         return CHINESE[english] if lang == "zh" else english

@@ -132,11 +132,6 @@ def _studies_in_archive(path: str, notify: Notify) -> list[Study]:
     return _studies_among(path, notify, [str(Path(path, name)) for name in shown])
 
 
-def stray_kind(header: Header) -> str | None:
-    """Why a file in a folder is skipped without a record, if it is."""
-    return "not an image" if header.is_stray else None
-
-
 def _studies_among(top: str, notify: Notify, files: Sequence[str] | None = None) -> list[Study]:
     skipped: dict[str, list[str]] = defaultdict(list)
     others: list[Study] = []
@@ -146,8 +141,8 @@ def _studies_among(top: str, notify: Notify, files: Sequence[str] | None = None)
             skipped["hidden"].append(path)
         elif _is_dicomdir(path):
             skipped["an index; the files themselves are read"].append(path)
-        elif kind := stray_kind(header := inspect(path)):
-            skipped[kind].append(path)
+        elif (header := inspect(path)).is_stray:
+            skipped["not an image"].append(path)
         elif header.error == ZIP_ARCHIVE:
             others += _studies_in_archive(path, notify)
         else:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
+from ...errors import NOT_A_CHEST
 from ...processing.io.archives import content_digest
-from ...processing.io.limits import MAX_FRAMES, NOT_A_CHEST, TOO_LARGE
+from ...processing.io.limits import MAX_FRAMES, TOO_LARGE
 from ...processing.messages import Message
 from .headers import Header
 from .loading import Part, failed_study, make_study, name_some

@@ -93,7 +93,7 @@ def credible_heart_width(study: StudyScores) -> HeartWidth | None:
 
 
 def has_lung_finding(observations: list[Observation], config: M3FMConfig) -> bool:
-    return any(one.finding in ("opacity", *config.implied_by.get("opacity", ())) for one in observations)
+    return not config.lung_findings.isdisjoint(one.finding for one in observations)
 
 
 def with_wide_heart(observations: list[Observation], width: HeartWidth | None) -> list[Observation]:

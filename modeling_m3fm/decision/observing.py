@@ -41,7 +41,7 @@ class Observer:
             for name, threshold in self.thresholds.items()
             if study.probabilities[name] >= threshold and name not in left_out
         ]
-        self.lung_findings = {"opacity", *self.config.implied_by.get("opacity", ())} - set(self.config.qualifiers)
+        self.lung_findings = self.config.lung_findings
 
     def observations(self, sides_known: bool) -> list[Observation]:
         """The most important first."""

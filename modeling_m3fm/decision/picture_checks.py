@@ -19,15 +19,19 @@ def has_trait(images: M3FMReading, trait: str, config: M3FMConfig) -> Tensor:
     return images.traits[:, TRAITS.index(trait)] > config.trait_limits.get(trait, 0.0)
 
 
+def _is_of(images: M3FMReading, modality: str, config: M3FMConfig) -> Tensor:
+    wanted = torch.tensor([kind == modality for kind in config.modalities], device=images.modality.device)
+    return wanted[images.modality]
+
+
 def _tags_fix_the_turn(images: M3FMReading, config: M3FMConfig) -> Tensor:
     """
     A scanner knows which way its slices lie, so only pixels beyond doubt overrule it: a NIfTI file's affine may be
     made up. A radiograph's tags are often a default that nobody set.
     """
     assert images.turn_logits is not None
-    is_ct = torch.tensor([kind == "ct" for kind in config.modalities], device=images.modality.device)
     surely_turned = images.turn_logits.softmax(1)[:, 1:].amax(1) > BEYOND_DOUBT
-    return is_ct[images.modality] & (images.info[:, INFO_COLUMNS.index("sides")] == 1) & ~surely_turned
+    return _is_of(images, "ct", config) & (images.info[:, INFO_COLUMNS.index("sides")] == 1) & ~surely_turned
 
 
 def needed_corrections(images: M3FMReading, config: M3FMConfig) -> Tensor:
@@ -57,12 +61,11 @@ def grey_levels(pixel_values: Tensor) -> Tensor:
 def _is_surely_a_spoiled_film(images: M3FMReading, config: M3FMConfig) -> Tensor:
     """Such a film lies far from the training images too, but its own cause tells the user what to do."""
     assert images.traits is not None
-    is_film = torch.tensor([kind == "cxr" for kind in config.modalities], device=images.modality.device)
     sure = [
         has_trait(images, trait, config) & (images.traits[:, TRAITS.index(trait)].sigmoid() > BEYOND_DOUBT)
         for trait in ("mosaic", "partial")
     ]
-    return is_film[images.modality] & torch.stack(sure).any(0)
+    return _is_of(images, "cxr", config) & torch.stack(sure).any(0)
 
 
 def refusals(images: M3FMReading, config: M3FMConfig) -> Tensor:

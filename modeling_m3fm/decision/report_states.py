@@ -40,14 +40,14 @@ def _likelier_lungs(study: StudyScores) -> list[str]:
 def observations_of(states: dict[str, State], study: StudyScores) -> list[Observation]:
     """Such a report names its lungs once, for all lesions together."""
     config = study.config
-    lesions = set(config.implied_by.get("opacity", ())) - set(config.qualifiers)
+    lesions = config.lung_findings - {"opacity"}
     lungs = [side.removesuffix("_lung") for side in SIDES if side in states]
     side = "both" if len(lungs) > 1 else next(iter(lungs), None)
     return [
         Observation(
             name,
             "present" if state == State.PRESENT else "possible",
-            side if name in (*lesions, "opacity") else None,
+            side if name in config.lung_findings else None,
             view=study.middle_of(int(study.maps[:, study.names.index(name)].max((1, 2)).argmax())),
         )
         for name, state in states.items()

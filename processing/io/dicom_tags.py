@@ -5,8 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from m3fm.errors import NOT_A_CHEST
+
 from ..messages import Message
-from .limits import NOT_A_CHEST, not_a_chest
+from .limits import not_a_chest
 
 OTHER_MODALITIES = {"MR", "US", "PT", "NM", "MG", "XA", "RF", "ES", "IO", "PX", "OP", "OCT", "SM", "XC", "GM", "BMD"}
 DOCUMENT_MODALITIES = {"SR", "PR", "KO", "DOC", "SEG", "REG", "RTDOSE", "RTPLAN", "RTSTRUCT", "RTIMAGE"}

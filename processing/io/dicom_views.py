@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from m3fm.errors import NOT_A_CHEST
+
 from ..messages import Message
 from .dicom_tags import directions, is_ct, text
-from .limits import NOT_A_CHEST
 
 NOT_FRONTAL = Message(
     "{0} that the model reads: {1} view, and it is validated on frontal ones only",

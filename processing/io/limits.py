@@ -9,6 +9,8 @@ from contextlib import ExitStack, contextmanager
 from importlib import import_module
 from typing import Any
 
+from m3fm.errors import NOT_A_CHEST
+
 from ..messages import Message
 
 MAX_PIXELS = 50_000_000
@@ -22,7 +24,6 @@ MAX_GROWTH, ALWAYS_UNPACKED_BYTES = 200, 2**24  # past the second, unpacking may
 
 BYTES = Message("bytes", "字节")
 # Also in m3fm.errors: transformers copies a class's code when it saves, and fails on an import from another folder.
-NOT_A_CHEST = Message("not a chest radiograph or chest CT", "不是胸部X线片或胸部CT")
 UNKNOWN_FORMAT = Message(
     "not an image, DICOM or NIfTI file, or its header is corrupt", "不是图像、DICOM 或 NIfTI 文件，或文件头已损坏"
 )

@@ -64,13 +64,9 @@ def _measurement_checks(study: StudyScores, example: Example) -> Iterator[tuple[
         yield "lung_involvement", abs(lung_involvement(study) - true) <= INVOLVEMENT_TOLERANCE
 
 
-def _shadows(config: M3FMConfig) -> set[str]:
-    return {"opacity", *config.implied_by.get("opacity", ())} - set(config.qualifiers)
-
-
 def _wider_group(finding: str, config: M3FMConfig) -> str:
     """What a finding is judged by when too few of its stated cases have a box."""
-    return SHADOWS if finding in _shadows(config) else f"{finding}, stated or not,"
+    return SHADOWS if finding in config.lung_findings else f"{finding}, stated or not,"
 
 
 def _study_checks(study: StudyScores, example: Example, labels: list[str]) -> Iterator[tuple[str, str, bool]]:
@@ -79,7 +75,7 @@ def _study_checks(study: StudyScores, example: Example, labels: list[str]) -> It
     yield from (("", name, right) for name, right in _measurement_checks(study, example))
     known = {*labels, *(side for side in SIDES if example.targets.get(side) == 1)}
     for finding, threshold in config.thresholds.get(study.modality, {}).items():
-        in_lung, stated = finding in _shadows(config), study.probabilities[finding] >= threshold
+        in_lung, stated = finding in config.lung_findings, study.probabilities[finding] >= threshold
         if example.targets.get(finding) != 1 or not (stated if in_lung else config.catalogue[finding]["sided"]):
             continue
         # A label for the side is of the lungs, unless the finding is the only one that it can go with.
@@ -106,7 +102,7 @@ def _outcomes(run: StageContext, rows: np.ndarray) -> dict[tuple[str, str, str],
 
 
 @torch.no_grad()
-def validate_attributes(run: StageContext, val: np.ndarray, sizes: bool = False) -> dict[str, dict[str, Any]]:
+def validate_attributes(run: StageContext, val: np.ndarray, sizes: bool) -> dict[str, dict[str, Any]]:
     """Set `attributes` and `measured`, where there are cases to judge by. Returns each agreement and its cases."""
     config = run.model.config
     marked = [has(run.rows, name) for name in run.rows.column_names if name == "boxes" or name.endswith("_mask")]
@@ -126,7 +122,7 @@ def validate_attributes(run: StageContext, val: np.ndarray, sizes: bool = False)
             groups = [finding, _wider_group(finding, config)]
             names = ["side", "zone", *["size"] * (sizes and finding in ROUND)]
             attributes[finding] = verdicts(attributes.get(finding, []), kind, groups, names)
-            if kind == "ct" and finding in _shadows(config) and attributes[finding][:1] == ["side"]:
+            if kind == "ct" and finding in config.lung_findings and attributes[finding][:1] == ["side"]:
                 # In a scan, the zone is the height of the outlined lesion among the slices.
                 attributes[finding] = list(dict.fromkeys([*attributes[finding], "zone"]))
         names = ["cardiothoracic_ratio", "lung_involvement"]

@@ -11,9 +11,9 @@ from numpy.random import Generator
 from PIL import Image
 from scipy import ndimage
 
-from ...configuration_m3fm import SIDES
 from ...processing.imaging.geometry import stretch
 from ..images.decoys import decoy, soft_tissue_window, whole_field
+from ..targets import OTHER_SIDE
 from .examples import SIZE, Example
 from .painting import smooth_noise
 
@@ -53,8 +53,7 @@ def move(example: Example, rng: Generator) -> None:
     for masks in (example.outlines, example.regions):
         masks.update({name: warp(mask.view(np.uint8), Image.Resampling.NEAREST) > 0 for name, mask in masks.items()})
     if mirrored:
-        swapped = dict(zip(SIDES, SIDES[::-1], strict=True))
-        example.targets = {swapped.get(name, name): value for name, value in example.targets.items()}
+        example.targets = {OTHER_SIDE.get(name, name): value for name, value in example.targets.items()}
     example.targets["mirrored"] = float(mirrored)
 
 
